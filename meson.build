@@ -48,7 +48,7 @@ configure_file(output: 'config.h', configuration: config)
 
 revision = vcs_tag(
   command: ['git', '-C', meson.project_source_root(), '--git-dir=.git', 'rev-parse', '--short', 'HEAD'],
-  input: 'exporter/revision.h.in',
+  input: 'exporter/base/revision.h.in',
   output: 'revision.h',
   fallback: 'unknown',
 )

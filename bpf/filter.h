@@ -2,7 +2,7 @@
 /* The --filter.* flags. The includer defines config.filter, and the verifier removes the kinds that are off. */
 #pragma once
 
-#include "bpf/probe.h"
+#include "bpf/object.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

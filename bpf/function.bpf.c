@@ -7,8 +7,8 @@
  *
  * These programs can be preempted and interrupted, so the counters are atomic.
  */
-#include "bpf/function.h"
-#include "bpf/probe.h"
+#include "bpf/abi/function.h"
+#include "bpf/object.h"
 
 CONFIG(struct function_config);
 SHARED_CUT_ARRAY(cpus, struct function_cpu);

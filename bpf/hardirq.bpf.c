@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Handlers run with interrupts off and do not nest, so one stamp per CPU is enough. Several can share a line. */
-#include "bpf/hardirq.h"
-#include "bpf/probe.h"
+#include "bpf/abi/hardirq.h"
+#include "bpf/object.h"
 
 SHARED_ARRAY(cpus, struct hardirq_cpu);
 

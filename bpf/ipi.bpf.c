@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The events fire on the sender, which counts in the target's row. */
-#include "bpf/ipi.h"
-#include "bpf/probe.h"
+#include "bpf/abi/ipi.h"
+#include "bpf/object.h"
 
 CONFIG(struct ipi_config);
 SHARED_ARRAY(cpus, struct ipi_cpu);

@@ -7,7 +7,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/abi.h"
+#include "bpf/abi/common.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -3,7 +3,7 @@
  * A handler stays on its CPU from entry to exit. On PREEMPT_RT another task's handler can preempt it, and these
  * programs too: hence a stamp per vector, and atomic counters.
  */
-#include "bpf/probe.h"
+#include "bpf/object.h"
 
 SHARED_ARRAY(cpus, struct plain_cpu);
 

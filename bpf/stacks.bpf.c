@@ -5,8 +5,8 @@
  * The kernel's stack map gives two stacks one id now and then. Here a stack is stored whole under its hash and compared
  * on every hit, so one that collides or does not fit is counted as lost, and never merged.
  */
-#include "bpf/stacks.h"
-#include "bpf/probe.h"
+#include "bpf/abi/stacks.h"
+#include "bpf/object.h"
 
 CONFIG(struct stacks_config);
 SHARED_ARRAY(cpus, struct stacks_cpu);

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "bpf/probe.h"
+#include "bpf/object.h"
 
 #define THREAD_PLACES 32
 

@@ -2,13 +2,13 @@
 #include <malloc.h>
 
 #include "config.h"
-#include "exporter/check.h"
-#include "exporter/command_line.h"
-#include "exporter/log.h"
-#include "exporter/privileges.h"
-#include "exporter/report/report.h"
-#include "exporter/serve.h"
-#include "exporter/util.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+#include "exporter/commands/check.h"
+#include "exporter/commands/command_line.h"
+#include "exporter/commands/report/report.h"
+#include "exporter/commands/serve.h"
+#include "exporter/loader/privileges.h"
 #include "revision.h"
 
 #define EXIT_USAGE 2

@@ -2,8 +2,8 @@
 /* The maps of the sched object, and what all its parts ask of a task. */
 #pragma once
 
-#include "bpf/probe.h"
-#include "bpf/sched.h"
+#include "bpf/abi/sched.h"
+#include "bpf/object.h"
 
 CONFIG(struct sched_config);
 SHARED_CUT_ARRAY(cpus, struct sched_cpu);

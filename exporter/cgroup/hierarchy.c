@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "exporter/file.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
 
 static bool has_file(const char *folder, const char *name)
 {

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "exporter/options.h"
+#include "exporter/base/options.h"
 
 /* The cgroup tree that tasks are told apart by: cgroup2 wherever there is one, else the v1 cpu controller's. */
 struct hierarchy {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/cgroup/identity.h"
 
-#include "bpf/abi.h"
-#include "exporter/file.h"
-#include "exporter/util.h"
+#include "bpf/abi/common.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
 
 /* kubelet makes a container's link just after starting it. A name by ids meanwhile would be a series for seconds. */
 #define LINK_PATIENCE_NS (5 * NS_PER_SECOND)

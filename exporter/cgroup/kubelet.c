@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "exporter/file.h"
-#include "exporter/log.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
 
 #define LINKS_MAX 8192
 #define LINKS_STEP 64

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/cgroup/layout.h"
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 #define CONTAINER_ID_LEN 64
 #define HEX "0123456789abcdef"

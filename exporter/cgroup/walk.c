@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 #define LEVELS_MAX 16
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/function.h"
+#include "bpf/abi/function.h"
 
 #include <sys/param.h>
 
 #include "bpf/function.skel.h"
-#include "exporter/file.h"
-#include "exporter/function/probe_table.h"
-#include "exporter/log.h"
-#include "exporter/rows.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+#include "exporter/collectors/function/targets.h"
+#include "exporter/loader/rows.h"
 
 static const struct metric duration = {METRIC_HISTOGRAM, "sched_function_duration_seconds",
                                        "Time from a function's entry to its return."};

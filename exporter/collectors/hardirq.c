@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/hardirq.h"
+#include "bpf/abi/hardirq.h"
 
 #include <bpf/bpf.h>
 #include <dirent.h>
 
 #include "bpf/hardirq.skel.h"
-#include "exporter/collector.h"
-#include "exporter/file.h"
-#include "exporter/irq_name.h"
-#include "exporter/rows.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
+#include "exporter/collectors/hardirq/irq_name.h"
+#include "exporter/loader/collector.h"
+#include "exporter/loader/rows.h"
 
 #define HANDLERS_MAX 8192
 

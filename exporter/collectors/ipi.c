@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/ipi.h"
+#include "bpf/abi/ipi.h"
 #include "bpf/ipi.skel.h"
-#include "exporter/collector.h"
-#include "exporter/rows.h"
+#include "exporter/loader/collector.h"
+#include "exporter/loader/rows.h"
 
 static const struct metric ipis = {METRIC_COUNTER, "sched_ipis_total",
                                    "Inter-processor interrupts by their target, multicast ones too."};

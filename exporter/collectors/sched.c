@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/sched.h"
+#include "bpf/abi/sched.h"
 
 #include <sys/param.h>
 
 #include "bpf/sched.skel.h"
-#include "exporter/clock.h"
-#include "exporter/collector.h"
-#include "exporter/off_state.h"
-#include "exporter/rows.h"
-#include "exporter/sched/by_task.h"
-#include "exporter/sched/cgroups.h"
-#include "exporter/sched/stalls.h"
+#include "exporter/base/clock.h"
+#include "exporter/collectors/sched/by_task.h"
+#include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/stalls.h"
+#include "exporter/loader/collector.h"
+#include "exporter/loader/off_state.h"
+#include "exporter/loader/rows.h"
 
 static const struct metric waits = {METRIC_HISTOGRAM, "sched_runqueue_wait_seconds",
                                     "Time from runnable to running, less any that a CPU quota held the task."};

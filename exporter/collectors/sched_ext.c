@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Which BPF scheduler is in charge, from sysfs. The sched collector measures under any of them. */
-#include "exporter/collector.h"
-#include "exporter/file.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
+#include "exporter/loader/collector.h"
 
 static const struct metric enabled = {METRIC_GAUGE, "sched_ext_enabled", "Whether a sched_ext scheduler is in charge."};
 static const struct metric info = {METRIC_GAUGE, "sched_ext_info", "Always 1. The label names the loaded scheduler."};

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "bpf/softirq.skel.h"
-#include "exporter/collector.h"
-#include "exporter/rows.h"
-#include "exporter/util.h"
+#include "exporter/base/util.h"
+#include "exporter/loader/collector.h"
+#include "exporter/loader/rows.h"
 
 static const struct metric runs = {METRIC_COUNTER, "sched_softirqs_total", "Runs of a softirq handler."};
 static const struct metric duration = {METRIC_HISTOGRAM, "sched_softirq_duration_seconds",

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/stacks.h"
+#include "bpf/abi/stacks.h"
 
 #include <malloc.h>
 
 #include "bpf/stacks.skel.h"
-#include "exporter/gzip.h"
-#include "exporter/log.h"
-#include "exporter/profile/profile.h"
-#include "exporter/profile/sites.h"
-#include "exporter/rows.h"
+#include "exporter/base/gzip.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+#include "exporter/collectors/stacks/profile.h"
+#include "exporter/collectors/stacks/sites.h"
+#include "exporter/loader/rows.h"
 #include "exporter/symbols/kallsyms.h"
-#include "exporter/util.h"
 
 struct stacks {
     struct sites sites;

@@ -9,8 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bpf/abi.h"
-#include "exporter/clock.h"
+#include "bpf/abi/common.h"
+#include "exporter/base/clock.h"
 
 static const uint64_t deadline_seconds[PHASE_HANDLING] = {
     [PHASE_UNPROVEN] = 5, [PHASE_SENDING] = 30, [PHASE_IDLE] = 130, /* longer than a scrape interval, so that scrapers

@@ -5,8 +5,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "exporter/parse.h"
-#include "exporter/util.h"
+#include "exporter/base/parse.h"
+#include "exporter/base/util.h"
 
 int address_parse(const char *text, struct address *ret)
 {

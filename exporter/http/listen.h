@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "exporter/error.h"
+#include "exporter/base/error.h"
 
 #define LISTENERS_MAX 16
 

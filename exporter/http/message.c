@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 #include "metrics/text.h"
 
 const char *request_param(const struct request *request, const char *key)

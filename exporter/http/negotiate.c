@@ -4,7 +4,7 @@
 
 #include <strings.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 #define WEIGHT_MAX 1000
 

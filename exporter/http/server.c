@@ -6,13 +6,13 @@
 #include <semaphore.h>
 #include <strings.h>
 
-#include "bpf/abi.h"
-#include "exporter/clock.h"
-#include "exporter/gzip.h"
+#include "bpf/abi/common.h"
+#include "exporter/base/clock.h"
+#include "exporter/base/gzip.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
 #include "exporter/http/connections.h"
 #include "exporter/http/negotiate.h"
-#include "exporter/log.h"
-#include "exporter/util.h"
 
 #define THREADS_MAX ((intptr_t)3 * CONNECTIONS_MAX) /* with those of connections that are closing */
 #define HEADER_BYTES_MAX ((intptr_t)32 << 10)

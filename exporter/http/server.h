@@ -3,7 +3,7 @@
 
 #include "exporter/http/listen.h"
 #include "exporter/http/message.h"
-#include "exporter/web/web.h"
+#include "exporter/http/web/web.h"
 
 struct server;
 

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 #define VERSION_HIDDEN 0x8000
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 /* ADDRESS TYPE NAME, then for a module a tab and [MODULE]. */
 static bool parse_function(char *line, struct kernel_symbol *ret)

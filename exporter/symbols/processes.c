@@ -6,8 +6,8 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "exporter/file.h"
-#include "exporter/util.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
 
 #define MAPPINGS_MAX 200000
 

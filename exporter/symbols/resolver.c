@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/symbols/resolver.h"
 
+#include "exporter/base/util.h"
 #include "exporter/symbols/elf_file.h"
 #include "exporter/symbols/kallsyms.h"
-#include "exporter/util.h"
 
 /* kallsyms gives no sizes. An address further than this from any symbol is in code that has been unloaded. */
 #define KERNEL_FUNCTION_MAX (128 << 10)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The least that any wait measurement must do: read the clock at a wakeup and at a switch. */
-#include "bpf/probe.h"
+#include "bpf/object.h"
 
 SEC("tp_btf/sched_switch")
 int floor_switch(const __u64 *args)

@@ -2,8 +2,8 @@
 /* Encodes series from its input, in the format that its argument names. A line is a label in hex, then durations in ns.
  */
 #include "metrics/encode.h"
-#include "exporter/rows.h"
-#include "exporter/util.h"
+#include "exporter/base/util.h"
+#include "exporter/loader/rows.h"
 
 static void add_series(struct snapshot *snapshot, char *line)
 {

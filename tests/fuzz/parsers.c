@@ -2,15 +2,15 @@
 /* libFuzzer targets for every parser of ours. FUZZ_TARGET names one; each gets its input as a C string too. */
 #include <assert.h>
 
+#include "exporter/base/util.h"
 #include "exporter/cgroup/kubelet.h"
 #include "exporter/cgroup/layout.h"
-#include "exporter/command_line.h"
+#include "exporter/collectors/hardirq/irq_name.h"
+#include "exporter/commands/command_line.h"
 #include "exporter/http/negotiate.h"
-#include "exporter/irq_name.h"
+#include "exporter/http/web/config.h"
 #include "exporter/symbols/kallsyms.h"
 #include "exporter/symbols/processes.h"
-#include "exporter/util.h"
-#include "exporter/web/config.h"
 #include "metrics/text.h"
 
 static void fuzz_accept(char *text, size_t len)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/sched.h"
+#include "bpf/abi/sched.h"
 #include "tests/unit/unit.h"
 
 /* Wide enough for (2^64)^4 * 2^120. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/rows.h"
+#include "exporter/loader/rows.h"
 #include "metrics/encode.h"
 #include "metrics/proto.h"
 #include "tests/unit/unit.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/function/match.h"
-#include "exporter/irq_name.h"
+#include "exporter/collectors/function/match.h"
+#include "exporter/collectors/hardirq/irq_name.h"
 #include "tests/unit/unit.h"
 
 TEST(a_device_s_queues_share_a_name)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/collector.h"
-#include "exporter/command_line.h"
-#include "exporter/log.h"
+#include "exporter/base/log.h"
+#include "exporter/commands/command_line.h"
+#include "exporter/loader/collector.h"
 #include "tests/unit/unit.h"
 
 /* Splits at spaces. The options point into the words, which last until the next call. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/abi.h"
-#include "exporter/ranking.h"
+#include "bpf/abi/common.h"
+#include "exporter/base/ranking.h"
 #include "tests/unit/unit.h"
 
 #define MS 1000000ULL

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "exporter/util.h"
+#include "exporter/base/util.h"
 
 #define TEST(name) static void name(void **state)
 

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The layouts that the function probes share with their collector. */
+#pragma once
+
+#include "bpf/abi/common.h"
+
+#define FUNCTION_PROBES_MAX 128
+#define CALLS_MAX 64 /* in flight in one thread, which is also the kernel's limit for uretprobes */
+
+/* Each probe runs its own copy of a program, in which the loader has added the probe's number to this constant. */
+#define PROBE_NUMBER_MARK 0x5eed5eed00000000ULL
+
+struct function_config {
+    struct filter_config filter;
+    __u32 thread_mask;
+    __u64 return_trampoline; /* what an armed kretprobe leaves as the return address, or 0 if unknown */
+};
+
+/* A call's identity: where its frame is on the stack, whether that is in user space, and the probe. */
+#define CALL_PROBE_MASK 0x7f
+#define CALL_IN_USER_SPACE 0x80
+#define CALL_FRAME_SHIFT 8
+
+struct call {
+    __u64 id;
+    __u64 since_ns;
+};
+
+/* A thread's calls in flight: a stack from `bottom` up to `top`, both counted modulo CALLS_MAX. */
+struct thread_calls {
+    union thread_owner owner;
+    __u32 displaced;
+    __u32 bottom, top;
+    __u32 evicted; /* calls that were pushed out at the bottom, and whose returns are still to come */
+    __u32 users;   /* programs at work here: an interrupt can start one in the middle of another */
+    struct call calls[CALLS_MAX];
+} __attribute__((aligned(64)));
+
+struct probe_counters {
+    __u64 hits;
+    struct hist duration;
+};
+
+/* The loader cuts the row after the last probe. */
+struct function_cpu {
+    struct drops drops;
+    struct probe_counters probes[FUNCTION_PROBES_MAX];
+};

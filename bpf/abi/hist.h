@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The histogram layout and the bucket function. */
+#pragma once
+
+#include "bpf/abi/compiler.h"
+
+#define HIST_SCHEMA 2
+#define HIST_FLOOR_LOG2 (-23) /* 119 ns */
+#define HIST_BUCKETS 159      /* the last starts at 21.6 hours */
+
+struct hist {
+    __u64 sum_ns;
+    __u64 buckets[HIST_BUCKETS];
+};
+
+/* 1 if value > bound, else 0, for two numbers less than 2^63 apart. */
+ABI_INLINE __u64 exceeds(__u64 value, __u64 bound)
+{
+    __u64 difference = bound - value;
+
+    OPAQUE(difference);
+    return difference >> 63;
+}
+
+/* Shifts *mantissa up by `bits` if that many of its top bits are zero, and returns the shift. */
+ABI_INLINE __u64 normalize(__u64 *mantissa, __u64 bits)
+{
+    __u64 borrow = (*mantissa >> (64 - bits)) - 1;
+
+    OPAQUE(borrow);
+    __u64 shift = (borrow >> 32) & bits;
+    *mantissa <<= shift;
+    return shift;
+}
+
+/* The bound of bucket k, for k up to 20, in units of 2^-52 ns and rounded down: 1e9 * 2^(k/4 - 23) * 2^52. */
+#define BOUND(k)                                 \
+    (((k) % 4 == 1   ? 0x8dc3b8960164a7d9ULL     \
+      : (k) % 4 == 2 ? 0xa8965f74bf065071ULL     \
+      : (k) % 4 == 3 ? 0xc87c3e7d03cdbec3ULL     \
+                     : 0xee6b280000000000ULL) >> \
+     (20 - (k)) / 4)
+#define BOUND_CELL(k) (BOUND(k) >> 56)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a designator can have none */
+#define CELLS_UP_TO(k) [BOUND_CELL((k)-1) + 1 ... BOUND_CELL(k)] = (BOUND(k) & ~0xffULL) | (k)
+#define OCTAVE_UP_TO(k) CELLS_UP_TO((k)-3), CELLS_UP_TO((k)-2), CELLS_UP_TO((k)-1), CELLS_UP_TO(k)
+
+/*
+ * The position of a duration in hist.buckets: Prometheus' schema 2 index, the least i with ns <= 1e9 * 2^(i/4), counted
+ * from the floor. The bounds repeat with each octave, so the duration is scaled, five octaves at a time, to below
+ * 4,096 ns. There each cell of 16 ns holds at most one bound, and a table has that bound or the next, with its bucket
+ * in the lowest byte. Neither that byte nor the rounding changes a comparison, as the scaled duration ends in
+ * zeros.
+ */
+ABI_INLINE __u64 hist_bucket(__u64 ns)
+{
+    static const __u64 cells[256] = {
+        [0 ... BOUND_CELL(0)] = BOUND(0) & ~0xffULL,
+        OCTAVE_UP_TO(4),
+        OCTAVE_UP_TO(8),
+        OCTAVE_UP_TO(12),
+        OCTAVE_UP_TO(16),
+        OCTAVE_UP_TO(20),
+        [BOUND_CELL(20) + 1 ... 255] = ~0xffULL | 21,
+    };
+    __u64 scaled = ns << 17, zeros = normalize(&scaled, 20);
+
+    zeros += normalize(&scaled, 10);
+    zeros += normalize(&scaled, 5);
+
+    __u64 bound = cells[scaled >> 56];
+    __u64 bucket = (__u8)bound + exceeds(scaled, bound) + (35 - zeros) * 4;
+    OPAQUE(bucket);
+    return bucket < HIST_BUCKETS && ns >> 47 == 0 ? bucket : HIST_BUCKETS - 1;
+}

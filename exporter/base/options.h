@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "exporter/base/error.h"
+#include "exporter/base/parse.h"
+#include "exporter/base/target_spec.h"
+
+#define COLLECTORS_MAX 32
+#define LIST_FLAG_MAX 128
+
+/* The values of a repeatable flag. They point into argv. */
+struct string_list {
+    size_t n;
+    const char *items[LIST_FLAG_MAX];
+};
+
+enum wish {
+    WISH_NONE,
+    WISH_ON,
+    WISH_OFF,
+};
+
+enum cgroup_level {
+    LEVEL_CONTAINER,
+    LEVEL_POD,
+};
+
+enum cgroup_buckets {
+    BUCKETS_COARSE,
+    BUCKETS_FINE,
+};
+
+enum function_method {
+    METHOD_AUTO,
+    METHOD_FENTRY,
+    METHOD_KPROBE,
+};
+
+/* The whole configuration. Constant once parsed. */
+struct options {
+    bool help, version, check;
+
+    struct string_list listen_addresses;
+    const char *telemetry_path, *web_config;
+    bool no_native_histograms, lifecycle, systemd_socket;
+
+    bool disable_default_collectors;
+    enum wish collectors[COLLECTORS_MAX]; /* in the order of collector_types */
+    uint64_t max_threads;                 /* 0: by the number of CPUs */
+
+    uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
+    int cgroup_level, cgroup_buckets;
+
+    struct string_list functions, counts;
+    int function_method;
+    bool function_allow_exceptions;
+    uint64_t function_max_threads;
+
+    uint64_t stacks_min_block_ns;
+    bool stacks_user;
+
+    struct id_list filter_pids, filter_tids, filter_cpus;
+    struct string_list filter_cgroups;
+
+    uint64_t report_ns, report_count; /* report_ns is 0 for serving */
+    int report_by;
+
+    bool bpf_stats;
+    const char *user;
+    const char *procfs, *sysfs, *rootfs;
+    int log_level, log_format;
+};
+
+/* The probes are numbered through the --function flags first, and then the --count ones. */
+void options_probe(const struct options *options, size_t number, struct probe_spec *ret);

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/base/ranking.h"
+
+#include <stdlib.h>
+
+/* Weights follow about the last 16 seconds. */
+#define WEIGHT_SHIFT 4
+
+/* Of the named and the remembered together, per name allowed. It bounds how fast series can come and go. */
+#define ENTRIES_PER_NAME 8
+
+/* Past that, as many again are kept for keys that far outweigh all the named together. */
+#define RESERVE_FACTOR 2
+
+void ranking_free(struct ranking *ranking)
+{
+    free(ranking->entries);
+    *ranking = (struct ranking){0};
+}
+
+static void swap(struct ranked *a, struct ranked *b)
+{
+    struct ranked held = *a;
+
+    *a = *b;
+    *b = held;
+}
+
+void ranking_unname(struct ranking *ranking, struct ranked *named, uint64_t now_ns)
+{
+    named->since_ns = now_ns;
+    swap(named, &ranking->entries[--ranking->n_named]);
+}
+
+void ranking_age(struct ranking *ranking, uint64_t now_ns)
+{
+    for (size_t i = ranking->n_entries; i-- > 0;) {
+        struct ranked *entry = &ranking->entries[i];
+
+        entry->weight_ns -= entry->weight_ns >> WEIGHT_SHIFT;
+        if (now_ns - entry->since_ns < RANKING_QUIET_NS)
+            continue;
+        if (i < ranking->n_named)
+            ranking_unname(ranking, entry, now_ns);
+        else
+            *entry = ranking->entries[--ranking->n_entries];
+    }
+}
+
+static struct ranked *find(const struct ranking *ranking, size_t first, size_t end, uint64_t key)
+{
+    for (size_t i = first; i < end; i++)
+        if (ranking->entries[i].key == key)
+            return &ranking->entries[i];
+    return NULL;
+}
+
+bool ranking_add_named(struct ranking *ranking, const struct ranking_rules *rules, uint64_t key, uint64_t ns,
+                       uint64_t now_ns)
+{
+    struct ranked *named = find(ranking, 0, ranking->n_named, key);
+
+    if (!named)
+        return false;
+    named->total_ns += ns;
+    named->weight_ns += ns >> WEIGHT_SHIFT;
+    if (ns >= rules->heavy_ns)
+        named->since_ns = now_ns;
+    return true;
+}
+
+struct ranked *ranking_lightest(const struct ranking *ranking)
+{
+    struct ranked *lightest = NULL;
+
+    for (size_t i = 0; i < ranking->n_named; i++)
+        if (!lightest || ranking->entries[i].weight_ns < lightest->weight_ns)
+            lightest = &ranking->entries[i];
+    return lightest;
+}
+
+/* With a margin, or equals would take turns. */
+bool ranked_is_outweighed(const struct ranked *ranked, uint64_t ns)
+{
+    return ns > ranked->weight_ns + ranked->weight_ns / 2;
+}
+
+static bool may_remember(const struct ranking *ranking, const struct ranking_rules *rules, uint64_t ns)
+{
+    uint64_t named_ns = 0;
+
+    for (size_t i = 0; i < ranking->n_named; i++)
+        named_ns += ranking->entries[i].weight_ns;
+    return ranking->n_entries <
+           rules->max_named * ENTRIES_PER_NAME * (ns > named_ns + 5 * rules->heavy_ns ? RESERVE_FACTOR : 1);
+}
+
+static bool make_room(struct ranking *ranking, const struct ranking_rules *rules, uint64_t key, uint64_t ns,
+                      uint64_t now_ns)
+{
+    struct ranked *lightest = ranking_lightest(ranking);
+    bool is_full = ranking->n_named == rules->max_named;
+
+    if (ns < rules->heavy_ns || (is_full && !ranked_is_outweighed(lightest, ns)))
+        return false;
+    if (!find(ranking, ranking->n_named, ranking->n_entries, key)) {
+        if (!may_remember(ranking, rules, ns))
+            return false;
+
+        struct ranked *entries = reallocarray(ranking->entries, ranking->n_entries + 1, sizeof(*entries));
+        if (!entries)
+            return false;
+        entries[ranking->n_entries++] = (struct ranked){.key = key};
+        ranking->entries = entries;
+    }
+    if (is_full)
+        ranking_unname(ranking, ranking_lightest(ranking), now_ns);
+    return true;
+}
+
+void ranking_offer(struct ranking *ranking, const struct ranking_rules *rules, uint64_t key, uint64_t ns,
+                   uint64_t now_ns)
+{
+    if (!make_room(ranking, rules, key, ns, now_ns)) {
+        ranking->rest_ns += ns;
+        return;
+    }
+
+    struct ranked *named = &ranking->entries[ranking->n_named];
+    swap(named, find(ranking, ranking->n_named, ranking->n_entries, key));
+    ranking->n_named++;
+    named->total_ns += ns;
+    named->weight_ns = ns;
+    named->since_ns = now_ns;
+}
+
+void ranking_forget(struct ranking *ranking, uint64_t key)
+{
+    struct ranked *entry = find(ranking, 0, ranking->n_named, key);
+
+    if (entry)
+        ranking_unname(ranking, entry, 0);
+    entry = find(ranking, ranking->n_named, ranking->n_entries, key);
+    if (entry)
+        *entry = ranking->entries[--ranking->n_entries];
+}

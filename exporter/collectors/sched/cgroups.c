@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/collectors/sched/cgroups.h"
+
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+#include "exporter/loader/rows.h"
+
+#define ROW_WORDS (sizeof(struct slot_row) / sizeof(__u64))
+
+enum {
+    WAITS,
+    CAUSES,
+    CULPRITS,
+    THROTTLED,
+    ONCPU,
+    BLOCKED,
+    OLDEST,
+    INFO,
+    N_FAMILIES,
+};
+
+static const struct metric metrics[N_FAMILIES] = {
+    [WAITS] = {METRIC_HISTOGRAM, "sched_cgroup_runqueue_wait_seconds", "Waits of a cgroup's threads."},
+    [CAUSES] = {METRIC_COUNTER, "sched_cgroup_wait_cause_seconds_total",
+                "Time in a cgroup's waits, by what held the CPU meanwhile."},
+    [CULPRITS] = {METRIC_COUNTER, "sched_cgroup_wait_culprit_seconds_total",
+                  "Time that a cgroup waited for its neighbors, by the one that ran."},
+    [THROTTLED] = {METRIC_COUNTER, "sched_cgroup_throttled_seconds_total",
+                   "Time that a CPU quota held a cgroup's threads."},
+    [ONCPU] = {METRIC_COUNTER, "sched_cgroup_oncpu_seconds_total", "Time that a cgroup's threads were on a CPU."},
+    [BLOCKED] = {METRIC_COUNTER, "sched_cgroup_blocked_seconds_total",
+                 "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
+    [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
+                "Age of a cgroup's oldest wait that is still going on, while above 1 s."},
+    [INFO] = {METRIC_GAUGE, "sched_cgroup_info", "Always 1. The labels say more about a cgroup."},
+};
+
+static const char *const cause_names[N_CAUSES] = {
+    [CAUSE_UNKNOWN] = "unknown",   [CAUSE_IDLE] = "idle", [CAUSE_KERNEL] = "kernel",
+    [CAUSE_NEIGHBOR] = "neighbor", [CAUSE_SELF] = "self", [CAUSE_LOW_PRIORITY] = "low_priority",
+};
+static const char *const blocked_names[N_BLOCKED_STATES] = {
+    [BLOCKED_IOWAIT] = "iowait", [BLOCKED_UNINTERRUPTIBLE] = "uninterruptible"};
+
+static const struct histogram_layout layouts[] = {
+    [BUCKETS_COARSE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -13, .le_last_log2 = -1, .le_step = 3},
+    [BUCKETS_FINE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -20, .le_last_log2 = 5, .le_step = 1},
+};
+
+static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, size_t cpu)
+{
+    const struct probes *probes = &cgroups->collector->probes;
+
+    return rows_on_cpu(probes, &((struct sched_cpu *)probes->cpus)->slots[slot], cpu);
+}
+
+/* Since the slot got its name. Kernel rows are never cleared. */
+static struct slot_row slot_totals(const struct cgroups *cgroups, size_t slot)
+{
+    union {
+        struct slot_row row;
+        __u64 words[ROW_WORDS];
+    } total = {.row = cgroups->baselines[slot]};
+
+    for (size_t i = 0; i < ROW_WORDS; i++)
+        total.words[i] = -total.words[i];
+    for (size_t cpu = 0; cpu < cgroups->collector->probes.n_cpus; cpu++) {
+        const __u64 *words = (const __u64 *)kernel_row(cgroups, slot, cpu);
+
+        for (size_t i = 0; i < ROW_WORDS; i++)
+            total.words[i] += counter_read(&words[i]);
+    }
+    return total.row;
+}
+
+/* No probe writes to a slot while it changes hands. */
+static void reset_slot(void *context, unsigned slot)
+{
+    struct cgroups *cgroups = context;
+
+    for (size_t cpu = 0; cpu < cgroups->collector->probes.n_cpus; cpu++)
+        kernel_row(cgroups, slot, cpu)->pending = 0;
+    cgroups->baselines[slot] = (struct slot_row){0};
+    cgroups->baselines[slot] = slot_totals(cgroups, slot);
+    culprits_reset(&cgroups->culprits, slot);
+}
+
+int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
+{
+    if (collector->options->cgroup_max == 0)
+        return 0;
+
+    int r = cgroup_slots_open(&cgroups->slots, collector->options, &collector->health, &collector->error);
+    if (r == -ENOENT) {
+        log_warn("measuring without cgroups", "err", collector->error.text);
+        return 0;
+    }
+    if (r < 0)
+        return r;
+
+    cgroups->collector = collector;
+    cgroups->baselines = calloc(cgroups->slots.n_slots, sizeof(*cgroups->baselines));
+    if (!cgroups->baselines || culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health) < 0)
+        return error_no_memory(&collector->error);
+    return 0;
+}
+
+void cgroups_start(struct cgroups *cgroups, uint64_t now_ns)
+{
+    if (!cgroups->collector)
+        return;
+    cgroups->slots.map_fd = probes_map_fd(&cgroups->collector->probes, "cgroup_slots");
+    cgroups->slots.on_change = reset_slot;
+    cgroups->slots.context = cgroups;
+    cgroups_follow(cgroups, now_ns);
+}
+
+void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns)
+{
+    if (cgroups->collector)
+        cgroup_slots_update(&cgroups->slots, now_ns);
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+    culprits_free(&cgroups->culprits);
+    cgroup_slots_close(&cgroups->slots);
+    free(cgroups->baselines);
+    *cgroups = (struct cgroups){0};
+}
+
+static const struct labels *add_fields(struct snapshot *snapshot, const struct labels *labels,
+                                       const struct cgroup_identity *identity, size_t first, size_t end)
+{
+    for (size_t field = first; field < end; field++)
+        labels = snapshot_label(snapshot, labels, cgroup_field_names[field], identity->fields[field]);
+    return labels;
+}
+
+static void add_counters(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
+                         struct family *const *families, const struct labels *labels)
+{
+    struct slot_row totals = slot_totals(cgroups, slot);
+    struct histogram *waits =
+        family_add_histogram(families[WAITS], labels, &layouts[cgroups->collector->options->cgroup_buckets]);
+
+    if (!waits)
+        return;
+    memcpy(waits->buckets, totals.buckets, sizeof(totals.buckets));
+    for (size_t cause = 0; cause < N_CAUSES; cause++) {
+        waits->sum_ns += totals.cause_ns[cause];
+        family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
+                   totals.cause_ns[cause]);
+    }
+    family_add(families[THROTTLED], labels, totals.throttled_ns);
+    family_add(families[ONCPU], labels, totals.oncpu_ns);
+    for (size_t state = 0; state < N_BLOCKED_STATES; state++)
+        family_add(families[BLOCKED], snapshot_label(snapshot, labels, "state", blocked_names[state]),
+                   totals.blocked_ns[state]);
+}
+
+static const struct labels *culprit_labels(struct snapshot *snapshot, const struct labels *victim, const char *name,
+                                           const char *namespace)
+{
+    return snapshot_label(snapshot, snapshot_label(snapshot, victim, "culprit", name), "culprit_namespace", namespace);
+}
+
+static void add_culprits(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot, struct family *family,
+                         const struct labels *victim)
+{
+    const struct ranking *ranking = &cgroups->culprits.victims[slot];
+
+    for (size_t i = 0; i < ranking->n_named; i++) {
+        const char *const *fields = cgroups->slots.slots[ranking->entries[i].key].identity->fields;
+
+        family_add(family, culprit_labels(snapshot, victim, fields[FIELD_CGROUP], fields[FIELD_NAMESPACE]),
+                   ranking->entries[i].total_ns);
+    }
+    family_add(family, culprit_labels(snapshot, victim, "rest", ""), ranking->rest_ns);
+}
+
+void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot)
+{
+    struct family *families[N_FAMILIES];
+
+    for (size_t i = 0; i < N_FAMILIES; i++)
+        families[i] = snapshot_family(snapshot, &metrics[i]);
+    for (size_t slot = 0; slot < cgroups->slots.n_slots; slot++) {
+        const struct cgroup_identity *identity = cgroup_slots_identity(&cgroups->slots, slot);
+
+        if (!identity)
+            continue;
+
+        const struct labels *labels = add_fields(snapshot, NULL, identity, 0, FIELD_PATH);
+        add_counters(cgroups, slot, snapshot, families, labels);
+        add_culprits(cgroups, slot, snapshot, families[CULPRITS], labels);
+        if (oldest_by_slot_ns[slot] > NS_PER_SECOND)
+            family_add(families[OLDEST], labels, oldest_by_slot_ns[slot]);
+        family_add(families[INFO], add_fields(snapshot, labels, identity, FIELD_PATH, N_FIELDS), 1);
+    }
+}

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+/* From addresses and ids to names. No kernel address gets any further than this file. */
+#include <fts.h>
+#include <inttypes.h>
+#include <search.h>
+
+#include "exporter/base/util.h"
+#include "exporter/collectors/stacks/profile.h"
+#include "exporter/loader/off_state.h"
+#include "metrics/text.h"
+
+/* A string's number lies just before its text. */
+struct string {
+    uint32_t number;
+    char text[];
+};
+
+static struct string *string_of(const void *text)
+{
+    return (struct string *)((const char *)text - offsetof(struct string, text));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+uint32_t profile_intern(struct profile *profile, const char *text)
+{
+    AUTO_BUF clean = {0};
+
+    if (profile->strings.len == 0)
+        buf_put(&profile->strings, &(char *){NULL}, sizeof(char *));
+    text_put_clean(&clean, text);
+    /* It separates frames in folded text. */
+    for (char *at = clean.data; clean.len > 0 && (at = memchr(at, ';', clean.len - (size_t)(at - clean.data)));)
+        *at = ':';
+
+    char **found = tfind(buf_string(&clean), &profile->string_tree, compare_texts);
+    if (found || clean.len == 0)
+        return found ? string_of(*found)->number : 0;
+
+    struct string *string =
+        buf_reserve(&profile->strings, sizeof(char *)) ? malloc(sizeof(*string) + clean.len + 1) : NULL;
+    if (!string) {
+        profile->strings.error = -ENOMEM;
+        return 0;
+    }
+    string->number = (uint32_t)(profile->strings.len / sizeof(char *));
+    char *stored = memcpy(string->text, buf_string(&clean), clean.len + 1);
+    buf_put(&profile->strings, &stored, sizeof(stored));
+    tsearch(stored, &profile->string_tree, compare_texts);
+    return string->number;
+}
+
+void profile_free(struct profile *profile)
+{
+    tdestroy(profile->string_tree, keep_node);
+    for (uint32_t i = 1; i < profile->strings.len / sizeof(char *); i++)
+        free(string_of(profile_string(profile, i)));
+    buf_free(&profile->strings);
+    buf_free(&profile->samples);
+    buf_free(&profile->totals);
+    processes_free(&profile->processes);
+}
+
+/* A return address lies just after its call, which may be the last instruction of a function. */
+static uint64_t call_site(const __u64 *frames, size_t i)
+{
+    return frames[i] - (i > 0);
+}
+
+static void add_addresses(struct profile *profile, struct resolver *kernel, const struct stack *stack)
+{
+    uint64_t offset;
+
+    for (size_t i = 0; i < KERNEL_FRAMES && stack->kernel[i]; i++)
+        resolver_add(kernel, call_site(stack->kernel, i));
+    for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++) {
+        struct mapped_file *file = processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
+
+        if (file)
+            resolver_add(&file->resolver, offset);
+    }
+}
+
+static void add_frame(struct profile *profile, struct sample *sample, const char *name)
+{
+    sample->frames[sample->n_frames++] = profile_intern(profile, name);
+}
+
+static bool is_tracing_frame(const char *name)
+{
+    return !name || strstr(name, "bpf_") || skip_prefix(name, "__traceiter_");
+}
+
+static void add_kernel_frames(struct profile *profile, const struct resolver *kernel, const struct stack *stack,
+                              struct sample *sample)
+{
+    size_t i = 0;
+
+    while (i < KERNEL_FRAMES && stack->kernel[i] &&
+           is_tracing_frame(resolver_name(kernel, call_site(stack->kernel, i))))
+        i++;
+    for (; i < KERNEL_FRAMES && stack->kernel[i]; i++) {
+        const char *name = resolver_name(kernel, call_site(stack->kernel, i));
+
+        add_frame(profile, sample, name ? name : "[kernel]");
+    }
+    if (sample->n_frames == 0)
+        add_frame(profile, sample, "[kernel]");
+    if (stack->kernel[KERNEL_FRAMES - 1])
+        add_frame(profile, sample, "[truncated]");
+}
+
+static void add_user_frames(struct profile *profile, const struct stack *stack, struct sample *sample)
+{
+    for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++) {
+        uint64_t offset;
+        const struct mapped_file *file =
+            processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
+        const char *name = file ? resolver_name(&file->resolver, offset) : "[unknown]";
+        char place[96];
+
+        if (!name)
+            snprintf(place, sizeof(place), "%s+0x%" PRIx64, file->name, offset);
+        add_frame(profile, sample, name ? name : place);
+    }
+    if (stack->user[USER_FRAMES - 1])
+        add_frame(profile, sample, "[truncated]");
+}
+
+static int compare_cgroups(const void *a, const void *b)
+{
+    uint64_t one = ((const struct stack_total *)a)->stack.cgroup_id,
+             other = ((const struct stack_total *)b)->stack.cgroup_id;
+
+    return (one > other) - (one < other);
+}
+
+/* The totals are in order of their cgroup's id, and each has its sample at the same position. */
+static void name_cgroups(struct profile *profile, const struct hierarchy *hierarchy, const struct stack_total *totals,
+                         size_t n)
+{
+    char *roots[] = {(char *)hierarchy->path, NULL};
+    FTS *tree =
+        hierarchy->path[0] ? fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
+    struct stack_total wanted;
+
+    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+        if (entry->fts_info != FTS_D)
+            continue;
+        wanted.stack.cgroup_id = entry->fts_ino;
+
+        const struct stack_total *total = bsearch(&wanted, totals, n, sizeof(*totals), compare_cgroups);
+        while (total && total > totals && compare_cgroups(total - 1, &wanted) == 0)
+            total--;
+        for (; total && total < totals + n && compare_cgroups(total, &wanted) == 0; total++)
+            ((struct sample *)profile->samples.data)[total - totals].cgroup =
+                profile_intern(profile, entry->fts_level > 0 ? entry->fts_path + strlen(hierarchy->path) : "/");
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+static void add_sample(struct profile *profile, struct sample *sample, uint64_t value)
+{
+    sample->value = (uint64_t)((double)value / profile->sample_share + 0.5);
+    buf_put(&profile->samples, sample, sizeof(*sample));
+}
+
+static void name_totals(struct profile *profile, FILE *kallsyms, const struct stack_total *totals, size_t n)
+{
+    struct resolver kernel = {0};
+
+    processes_sort(&profile->processes);
+    for (size_t i = 0; i < n; i++)
+        add_addresses(profile, &kernel, &totals[i].stack);
+    if (kallsyms)
+        resolver_read_kernel(&kernel, kallsyms);
+    for (struct mapped_file *file = profile->processes.files;
+         file < profile->processes.files + profile->processes.n_files; file++)
+        if (!profile_is_cancelled(profile, 0))
+            resolver_read_elf(&file->resolver, file->fd);
+
+    for (const struct stack_total *total = totals; total < totals + n; total++) {
+        char comm[sizeof(total->stack.comm) + 1] = "";
+
+        memcpy(comm, total->stack.comm, sizeof(total->stack.comm));
+        struct sample sample = {.task = profile_intern(profile, comm),
+                                .state = profile_intern(profile, off_state_name(total->stack.off_state))};
+        add_kernel_frames(profile, &kernel, &total->stack, &sample);
+        add_user_frames(profile, &total->stack, &sample);
+        add_sample(profile, &sample, total->value);
+    }
+    resolver_free(&kernel);
+}
+
+void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy)
+{
+    struct stack_total *totals = (struct stack_total *)profile->totals.data;
+    size_t n = profile->totals.len / sizeof(*totals);
+
+    if (n > 0) {
+        qsort(totals, n, sizeof(*totals), compare_cgroups);
+        name_totals(profile, kallsyms, totals, n);
+    }
+    if (n > 0 && !profile->samples.error)
+        name_cgroups(profile, hierarchy, totals, n);
+    if (profile->lost_value > 0) {
+        struct sample lost = {0};
+
+        add_frame(profile, &lost, "[lost]");
+        add_sample(profile, &lost, profile->lost_value);
+    }
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/* From a request's query to what is to be recorded. */
+#include "exporter/base/util.h"
+#include "exporter/collectors/stacks/profile.h"
+
+#define SECONDS_DEFAULT 10
+#define SECONDS_MAX 60
+#define SAMPLE_MIN 0.0001
+
+static bool parse_decimal(const char *text, double min, double max, double *ret)
+{
+    char *end;
+
+    *ret = strtod(text, &end);
+    return text[strspn(text, "0123456789.")] == '\0' && end > text && *end == '\0' && *ret >= min && *ret <= max;
+}
+
+static int parse_one(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
+                     const struct param *param, struct error *error)
+{
+    uint64_t number;
+    double seconds;
+
+    if (streq(param->key, "seconds")) {
+        if (!parse_decimal(param->value, 0.01, SECONDS_MAX, &seconds))
+            return error_set(error, -EINVAL, "seconds must be a number from 0.01 to %d", SECONDS_MAX);
+        profile->duration_ns = (uint64_t)(seconds * 1e9);
+    } else if (streq(param->key, "sample")) {
+        if (!parse_decimal(param->value, SAMPLE_MIN, 1, &profile->sample_share))
+            return error_set(error, -EINVAL, "sample must be a share from %g to 1", SAMPLE_MIN);
+    } else if (streq(param->key, "format")) {
+        profile->folded = streq(param->value, "folded");
+        if (!profile->folded && !streq(param->value, "pprof"))
+            return error_set(error, -EINVAL, "format must be pprof or folded");
+    } else if (streq(param->key, "min_block") && profile->request.by_time) {
+        if (parse_duration(param->value, 0, SECONDS_MAX * NS_PER_SECOND, &number) < 0)
+            return error_set(error, -EINVAL, "min_block must be a duration such as 250us, up to %ds", SECONDS_MAX);
+        profile->request.min_block_ns = number;
+    } else if (streq(param->key, "pid")) {
+        if (parse_number(param->value, 1, INT32_MAX, &number) < 0)
+            return error_set(error, -EINVAL, "pid must be one process's id");
+        profile->request.pid = (uint32_t)number;
+        return filter_check_task(options->procfs, FILTER_PID, profile->request.pid, "pid", error);
+    } else if (streq(param->key, "cgroup")) {
+        if (param->value[0] != '/' || !hierarchy->path[0] ||
+            !(profile->request.cgroup_id = hierarchy_cgroup_id(hierarchy, param->value)))
+            return error_set(error, -EINVAL, "no cgroup '%.300s'; give its path, as sched_cgroup_info has it",
+                             param->value);
+    } else {
+        return error_set(error, -EINVAL, "unknown parameter '%.100s'; there are seconds, format, pid, cgroup, %ssample",
+                         param->key, profile->request.by_time ? "min_block, " : "");
+    }
+    return 0;
+}
+
+int profile_parse(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
+                  const struct request *request, struct error *error)
+{
+    profile->request.by_time = has_suffix(request->path, "/offcpu");
+    profile->request.min_block_ns = options->stacks_min_block_ns;
+    profile->duration_ns = SECONDS_DEFAULT * NS_PER_SECOND;
+    profile->sample_share = 1;
+    profile->socket = request->socket;
+    profile->processes.procfs = options->procfs;
+
+    for (const struct param *param = request->params; param < request->params + request->n_params; param++) {
+        if (request_param(request, param->key) != param->value)
+            return error_set(error, -EINVAL, "%.100s is given twice; keep one", param->key);
+        if (parse_one(profile, options, hierarchy, param, error) < 0)
+            return -EINVAL;
+    }
+    profile->request.sample_below = (uint64_t)(profile->sample_share * 0x1p32);
+    return 0;
+}

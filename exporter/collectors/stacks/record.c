@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel's side of one profile. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <poll.h>
+#include <sys/param.h>
+
+#include "exporter/base/clock.h"
+#include "exporter/base/util.h"
+#include "exporter/collectors/stacks/profile.h"
+#include "exporter/loader/rows.h"
+
+#define POLL_MS 100
+
+bool profile_is_cancelled(const struct profile *profile, int ms)
+{
+    return poll(&(struct pollfd){profile->socket, POLLRDHUP}, 1, ms) > 0;
+}
+
+/* Reads the mappings of new processes while they still live, or at the end those of all. */
+static void read_processes(struct profile *profile, const struct probes *probes, bool all)
+{
+    int fd = probes_map_fd(probes, "processes");
+    __u32 is_new;
+
+    if (!kernel_sees_our_pids())
+        return;
+    for (__u32 pid = 0; bpf_map_get_next_key(fd, &pid, &pid) == 0;) {
+        if (bpf_map_lookup_elem(fd, &pid, &is_new) < 0 || !(is_new || all))
+            continue;
+        if (profile_is_cancelled(profile, 0))
+            return;
+        processes_read(&profile->processes, pid);
+        if (is_new)
+            bpf_map_update_elem(fd, &pid, &(__u32){0}, BPF_EXIST);
+    }
+}
+
+static int wait_out(struct profile *profile, const struct probes *probes)
+{
+    uint64_t end_ns = clock_now_ns() + profile->duration_ns;
+
+    for (uint64_t now_ns; (now_ns = clock_now_ns()) < end_ns;) {
+        if (profile_is_cancelled(profile, (int)MIN((end_ns - now_ns) / 1000000 + 1, POLL_MS)))
+            return -ECANCELED;
+        read_processes(profile, probes, false);
+    }
+    return 0;
+}
+
+/* A block that outlasts the profile counts up to its end: those are the ones that people look for. */
+static void add_open_blocks(struct profile *profile, const struct probes *probes, uint64_t end_ns)
+{
+    int blocks = probes_map_fd(probes, "blocks"), totals = probes_map_fd(probes, "totals");
+    struct stack_total total;
+    struct block block;
+
+    for (__u32 tid = 0; bpf_map_get_next_key(blocks, &tid, &tid) == 0;) {
+        if (bpf_map_lookup_elem(blocks, &tid, &block) < 0 || block.since_ns < *probes->measuring_since_ns ||
+            block.since_ns + profile->request.min_block_ns > end_ns)
+            continue;
+
+        int r = bpf_map_lookup_elem(totals, &block.key, &total);
+        if (r == 0) {
+            total.value += end_ns - block.since_ns;
+            r = bpf_map_update_elem(totals, &block.key, &total, BPF_EXIST);
+        }
+        if (r < 0) {
+            profile->lost_value += end_ns - block.since_ns;
+            profile->n_lost_at_end++;
+        }
+    }
+}
+
+static void read_totals(struct profile *profile, const struct probes *probes)
+{
+    int fd = probes_map_fd(probes, "totals");
+    struct stack_total total;
+
+    for (__u64 key = 0; bpf_map_get_next_key(fd, &key, &key) == 0;)
+        if (bpf_map_lookup_elem(fd, &key, &total) == 0 && total.value > 0)
+            buf_put(&profile->totals, &total, sizeof(total));
+}
+
+const char *const profile_maps[] = {"totals", "blocks", "processes"};
+
+static void empty_maps(const struct probes *probes)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(profile_maps); i++) {
+        int fd = probes_map_fd(probes, profile_maps[i]);
+        __u64 key, next; /* room for any of their keys */
+
+        for (bool more = bpf_map_get_next_key(fd, NULL, &next) == 0; more; bpf_map_delete_elem(fd, &key)) {
+            key = next;
+            more = bpf_map_get_next_key(fd, &key, &next) == 0;
+        }
+    }
+}
+
+int profile_record(struct profile *profile, const struct probes *probes, volatile struct profile_request *shared)
+{
+    const struct stacks_cpu *first = probes->cpus;
+    uint64_t lost_before = rows_sum(probes, &first->lost_value), since_ns = *probes->measuring_since_ns;
+
+    empty_maps(probes); /* the last profile's probe may have been in mid-run when they were emptied */
+    *shared = profile->request;
+    struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(probes->object, "profile_switch"));
+    if (!link)
+        return -errno;
+
+    int r = wait_out(profile, probes);
+    uint64_t end_ns = clock_now_ns();
+    bpf_link__destroy(link);
+    if (r == 0 && *probes->measuring_since_ns != since_ns)
+        r = -EINTR;
+    if (r == 0) {
+        profile->lost_value = rows_sum(probes, &first->lost_value) - lost_before;
+        add_open_blocks(profile, probes, end_ns);
+        read_totals(profile, probes);
+        read_processes(profile, probes, true);
+    }
+    empty_maps(probes);
+    return r < 0 ? r : profile->totals.error;
+}

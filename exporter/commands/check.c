@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/commands/check.h"
+
+#include <sys/utsname.h>
+
+#include "exporter/base/util.h"
+#include "exporter/loader/privileges.h"
+#include "exporter/registry/registry.h"
+#include "metrics/text.h"
+
+static void print_row(const char *result, const char *kind, const char *name, const char *detail)
+{
+    AUTO_BUF line = {0};
+
+    buf_printf(&line, "%-5s %s ", result, kind);
+    text_put_clean(&line, name);
+    if (detail) {
+        buf_puts(&line, ": ");
+        text_put_clean(&line, detail);
+    }
+    puts(buf_string(&line));
+}
+
+static void print_collector(const struct collector *collector)
+{
+    const struct health *health = &collector->health;
+
+    if (!collector->selected)
+        print_row("off", "collector", collector->type->name, NULL);
+    else if (collector->running)
+        print_row("ok", "collector", collector->type->name, NULL);
+    else
+        print_row("FAIL", "collector", collector->type->name, collector->error.text);
+
+    for (const struct probe_status *probe = health->probes; probe < health->probes + health->n_probes; probe++)
+        print_row(probe->attached ? "ok" : "FAIL", "  probe", probe->name,
+                  probe->problem ? probe->problem : probe->method);
+}
+
+static void print_needs(const struct options *options)
+{
+    struct need needs[NEEDS_MAX];
+    size_t n = privileges_needs(options, needs);
+
+    for (const struct need *need = needs; need < needs + n; need++) {
+        AUTO_BUF detail = {0};
+
+        buf_puts(&detail, "needs ");
+        privileges_put_name(&detail, need->capability);
+        buf_printf(&detail, " %s%s", need->purpose, need->lasting ? ", and keeps it" : "");
+        print_row(kernel_has_capability(need->capability) ? "ok" : "lacks", "flag", need->flag, buf_string(&detail));
+    }
+}
+
+int check_run(const struct options *options)
+{
+    struct registry *registry;
+    struct utsname system;
+    struct error error;
+
+    uname(&system);
+    print_needs(options);
+    if (registry_new(options, &registry, &error) < 0) {
+        print_row("FAIL", "kernel", system.release, error.text);
+        return EXIT_FAILURE;
+    }
+    print_row("ok", "kernel", system.release, "BTF and privileges");
+
+    bool all_well = true;
+    for (size_t i = 0; i < n_collector_types; i++) {
+        print_collector(&registry->collectors[i]);
+        all_well &= registry->collectors[i].running || !registry->collectors[i].selected;
+    }
+    if (all_well && registry_verdict(registry, &error) < 0) {
+        print_row("FAIL", "collector", "selection", error.text);
+        all_well = false;
+    }
+    registry_free(registry);
+    return all_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}

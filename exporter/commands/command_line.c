@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/* The command line's grammar. getopt_long would accept abbreviations, and each would then have to work for ever. */
+#include "exporter/commands/command_line.h"
+
+#include "bpf/abi/function.h"
+#include "exporter/base/suggest.h"
+#include "exporter/base/util.h"
+#include "exporter/commands/flags.h"
+#include "exporter/loader/collector.h"
+
+#define FLAGS_MAX 64
+
+struct parser {
+    char *const *next, *const *end;
+    struct options options;
+    bool seen[FLAGS_MAX];
+};
+
+static int store(struct parser *parser, const struct flag *flag, const char *value, struct error *error)
+{
+    struct error fix;
+
+    if (flag->store(flag, value, (char *)&parser->options + flag->offset, &fix) < 0)
+        return error_set(error, -EINVAL, "bad value '%.200s' for --%s; %.400s", value, flag->name, fix.text);
+    return 0;
+}
+
+static int take_flag(struct parser *parser, const struct flag *flag, const char *value, struct error *error)
+{
+    if (flag->placeholder && !value) {
+        if (parser->next == parser->end || skip_prefix(*parser->next, "--"))
+            return error_set(error, -EINVAL, "--%s needs a value; write --%s=%s", flag->name, flag->name,
+                             flag->placeholder);
+        value = *parser->next++;
+    }
+    if (flag->placeholder && !flag->repeatable && parser->seen[flag - flags])
+        return error_set(error, -EINVAL, "--%s is given twice; keep one", flag->name);
+    parser->seen[flag - flags] = true;
+    return store(parser, flag, value, error);
+}
+
+/* Returns 1 if `name` switches a collector, and 0 if it is something else. */
+static int take_collector(struct parser *parser, const char *name, const char *value, struct error *error)
+{
+    const char *off = skip_prefix(name, "no-collector.");
+    const char *collector = off ? off : skip_prefix(name, "collector.");
+    int index = collector ? collector_type_index(collector) : -1;
+    enum wish wish = off ? WISH_OFF : WISH_ON;
+
+    if (index < 0)
+        return 0;
+    if (value)
+        return error_set(error, -EINVAL, "--%s takes no value; write --collector.%s or --no-collector.%s", name,
+                         collector, collector);
+    if (parser->options.collectors[index] != WISH_NONE && parser->options.collectors[index] != wish)
+        return error_set(error, -EINVAL, "collector %s is switched both on and off; keep one of the flags", collector);
+    parser->options.collectors[index] = wish;
+    return 1;
+}
+
+static int refuse_unknown(const char *argument, const char *name, struct error *error)
+{
+    struct suggestions nearest = {.typed = name};
+
+    for (const struct flag *flag = flags; flag->name; flag++)
+        suggestions_offer(&nearest, flag->name);
+    for (size_t i = 0; i < n_collector_types; i++) {
+        char off[64];
+
+        snprintf(off, sizeof(off), "no-collector.%s", collector_types[i]->name);
+        suggestions_offer(&nearest, off + strlen("no-"));
+        suggestions_offer(&nearest, off);
+    }
+    if (nearest.n > 0)
+        return error_set(error, -EINVAL, "unknown flag %.200s; did you mean --%s?", argument, nearest.names[0]);
+    return error_set(error, -EINVAL, "unknown flag %.200s; see --help", argument);
+}
+
+static int take_argument(struct parser *parser, struct error *error)
+{
+    const char *argument = *parser->next++;
+    char name[SUGGESTION_LEN];
+
+    if (streq(argument, "-h"))
+        argument = "--help";
+    if (argument[0] != '-')
+        return error_set(error, -EINVAL, "unexpected argument '%.200s'; there are only flags, see --help", argument);
+
+    size_t dashes = strspn(argument, "-");
+    const char *equals = strchr(argument, '=');
+    const char *value = equals ? equals + 1 : NULL;
+    snprintf(name, sizeof(name), "%.*s", (int)strcspn(argument + dashes, "="), argument + dashes);
+    if (dashes != 2)
+        return refuse_unknown(argument, name, error);
+
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (streq(flag->name, name))
+            return take_flag(parser, flag, value, error);
+    int r = take_collector(parser, name, value, error);
+    return r != 0 ? r : refuse_unknown(argument, name, error);
+}
+
+static int check_probes(const struct options *options, struct error *error)
+{
+    size_t n = options->functions.n + options->counts.n;
+    struct probe_spec one, other;
+
+    if (n > FUNCTION_PROBES_MAX)
+        return error_set(error, -EINVAL, "%zu probes are too many; give --function and --count at most %d times in all",
+                         n, FUNCTION_PROBES_MAX);
+    for (size_t i = 0; i < n; i++) {
+        options_probe(options, i, &one);
+        for (size_t j = 0; j < i; j++) {
+            options_probe(options, j, &other);
+            if (streq(one.label, other.label))
+                return error_set(error, -EINVAL, "two probes are called '%s'; give each its own LABEL=", one.label);
+        }
+    }
+    return 0;
+}
+
+static int check_collectors(const struct options *options, struct error *error)
+{
+    for (size_t i = 0; i < n_collector_types; i++) {
+        const struct collector_type *type = collector_types[i];
+
+        if (options->collectors[i] == WISH_OFF && type->is_asked_for && type->is_asked_for(options))
+            return error_set(error, -EINVAL, "other flags need collector %s; drop them, or --no-collector.%s",
+                             type->name, type->name);
+    }
+    return 0;
+}
+
+int command_line_parse(int argc, char *const *argv, struct options *ret, struct error *error)
+{
+    struct parser parser = {.next = argv + 1, .end = argv + argc};
+
+    while (parser.next < parser.end)
+        if (take_argument(&parser, error) < 0)
+            return -EINVAL;
+    if (parser.options.systemd_socket && parser.options.listen_addresses.n > 0)
+        return error_set(error, -EINVAL,
+                         "--web.systemd-socket leaves no use for --web.listen-address; keep one of them");
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (flag->preset && !parser.seen[flag - flags] && store(&parser, flag, flag->preset, error) < 0)
+            return -EINVAL;
+    if (parser.options.report_ns == 0 && (parser.options.report_by != 0 || parser.options.report_count != 1))
+        return error_set(error, -EINVAL, "--report.by and --report.count need a report; add --report=5s");
+    if (parser.options.stacks_user && !collector_is_named(&parser.options, "stacks"))
+        return error_set(error, -EINVAL, "--stacks.user needs its collector; add --collector.stacks");
+    if (check_probes(&parser.options, error) < 0 || check_collectors(&parser.options, error) < 0)
+        return -EINVAL;
+    *ret = parser.options;
+    return 0;
+}
+
+static const char *describe_default(const struct collector_type *type)
+{
+    if (type->is_asked_for && !type->on_by_default)
+        return "on once its flags are given";
+    if (type->is_available)
+        return "on where the kernel has it";
+    return type->on_by_default ? "on" : "off";
+}
+
+void command_line_print_help(FILE *out)
+{
+    fputs("Usage: sched_exporter [FLAG]...\n"
+          "Serves the kernel's scheduling latency to Prometheus: who waited for a CPU, how long, and because of whom.\n"
+          "\nFlags, written --flag=value or --flag value:\n",
+          out);
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        fprintf(out, "  --%s%s%s\n        %s", flag->name, flag->placeholder ? "=" : "",
+                flag->placeholder ? flag->placeholder : "", flag->help);
+        if (flag->preset)
+            fprintf(out, " (default: %s)", flag->preset);
+        fputs(flag->repeatable ? ". Repeatable.\n" : ".\n", out);
+    }
+
+    fputs("\nCollectors, switched off by --no-collector.NAME:\n", out);
+    for (size_t i = 0; i < n_collector_types; i++)
+        fprintf(out, "  --collector.%s\n        %s (default: %s).\n", collector_types[i]->name,
+                collector_types[i]->help, describe_default(collector_types[i]));
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of flags, and the kinds of value that they take. */
+#include "exporter/commands/flags.h"
+
+#include <stddef.h>
+#include <sys/stat.h>
+
+#include "bpf/abi/sched.h"
+#include "exporter/base/parse.h"
+#include "exporter/base/util.h"
+#include "exporter/http/listen.h"
+
+static int store_switch(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    if (value && !streq(value, "true") && !streq(value, "false"))
+        return error_set(error, -EINVAL, "give it no value");
+    *(bool *)field = !value || streq(value, "true");
+    return 0;
+}
+
+static int store_number(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    if (parse_number(value, flag->min, flag->max, field) < 0)
+        return error_set(error, -EINVAL, "give a whole number from %llu to %llu", (unsigned long long)flag->min,
+                         (unsigned long long)flag->max);
+    return 0;
+}
+
+static int store_duration(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    if (parse_duration(value, flag->min, flag->max, field) < 0)
+        return error_set(error, -EINVAL, "give a duration such as 1.5s, from %gs to %gs", (double)flag->min / 1e9,
+                         (double)flag->max / 1e9);
+    return 0;
+}
+
+static int store_choice(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    int index = 0;
+
+    for (const char *word = flag->placeholder; *word; index++) {
+        size_t len = strcspn(word, "|");
+
+        if (strlen(value) == len && strncmp(word, value, len) == 0) {
+            *(int *)field = index;
+            return 0;
+        }
+        word += len + (word[len] == '|');
+    }
+    return error_set(error, -EINVAL, "choose one of %s", flag->placeholder);
+}
+
+static int store_text(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    if (!*value)
+        return error_set(error, -EINVAL, "give a %s", flag->placeholder);
+    *(const char **)field = value;
+    return 0;
+}
+
+static int store_folder(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    struct stat status;
+
+    if (value != flag->preset && (stat(value, &status) < 0 || !S_ISDIR(status.st_mode)))
+        return error_set(error, -EINVAL, "give a folder that exists");
+    *(const char **)field = value;
+    return 0;
+}
+
+static int store_list_item(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    struct string_list *list = field;
+
+    if (list->n == flag->max)
+        return error_set(error, -EINVAL, "give it at most %zu times", list->n);
+    list->items[list->n++] = value;
+    return 0;
+}
+
+static int store_address(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    struct address address;
+
+    if (address_parse(value, &address) < 0)
+        return error_set(error, -EINVAL, "give :PORT, HOST:PORT or [IPV6]:PORT");
+    return store_list_item(flag, value, field, error);
+}
+
+static int store_route(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-._~";
+
+    if (value[0] != '/' || value[1] == '/' || value[strspn(value, allowed)] != '\0')
+        return error_set(error, -EINVAL, "give a path such as /metrics, of letters, digits and /-._~");
+    if (skip_prefix(value, "/-/") || skip_prefix(value, "/debug/") || streq(value, "/stalls"))
+        return error_set(error, -EINVAL, "that path is reserved, so choose another");
+    *(const char **)field = value;
+    return 0;
+}
+
+static int store_function(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    struct probe_spec spec;
+    int r = probe_spec_parse(value, streq(flag->name, "function"), &spec, error);
+
+    return r < 0 ? r : store_list_item(flag, value, field, error);
+}
+
+static int store_ids(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    if (parse_id_list(value, (uint32_t)flag->min, (uint32_t)flag->max, field) < 0)
+        return error_set(error, -EINVAL, "give a list such as 1-3,8 of at most %d numbers from %u to %u", ID_LIST_MAX,
+                         (unsigned)flag->min, (unsigned)flag->max);
+    return 0;
+}
+
+/* Split where a comma starts another path, since a cgroup's name may hold commas too. */
+static int store_cgroups(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    for (char *path = (char *)value, *next; path; path = next) {
+        next = strstr(path, ",/");
+        if (next)
+            *next++ = '\0';
+        if (path[0] != '/' || strstr(path, "/.."))
+            return error_set(error, -EINVAL, "give a path such as /system.slice/nginx.service");
+        if (store_list_item(flag, path, field, error) < 0)
+            return -EINVAL;
+    }
+    return 0;
+}
+
+#define HOUR_NS (3600 * NS_PER_SECOND)
+#define PID_MAX (1 << 22)
+
+#define INTO(kind, field) .store = store_##kind, .offset = offsetof(struct options, field)
+
+const struct flag flags[] = {
+    {"web.listen-address", "ADDRESS", ":10435", "Where to serve. Port 0 takes a free one",
+     INTO(address, listen_addresses), .max = LISTENERS_MAX, .repeatable = true},
+    {"web.telemetry-path", "PATH", "/metrics", "The route of the metrics", INTO(route, telemetry_path)},
+    {"web.config.file", "FILE", NULL, "TLS and basic authentication, in the format of Prometheus' own exporters",
+     INTO(text, web_config)},
+    {"web.systemd-socket", NULL, NULL, "Serve on the sockets that systemd passes", INTO(switch, systemd_socket)},
+    {"web.enable-lifecycle", NULL, NULL, "Accept POST /-/pause and /-/resume", INTO(switch, lifecycle)},
+    {"no-native-histograms", NULL, NULL, "Send classic buckets only, in protobuf too",
+     INTO(switch, no_native_histograms)},
+    {"collector.disable-defaults", NULL, NULL, "Run only the collectors that are asked for",
+     INTO(switch, disable_default_collectors)},
+    {"sched.max-threads", "N", NULL, "Size of the thread table (default: 32768, and more past 32 CPUs)",
+     INTO(number, max_threads), .min = 1, .max = PID_MAX},
+    {"cgroup.max", "N", "512", "How many cgroups get a name. 0 switches the per-cgroup work off",
+     INTO(number, cgroup_max), .max = NAMES_MAX},
+    {"cgroup.depth", "N", "2", "Where to cut a path that holds no service, container or user",
+     INTO(number, cgroup_depth), .max = 16},
+    {"cgroup.level", "container|pod", "container", "What gets a name in Kubernetes", INTO(choice, cgroup_level)},
+    {"cgroup.buckets", "coarse|fine", "coarse", "Five classic buckets per cgroup, or every power of two",
+     INTO(choice, cgroup_buckets)},
+    {"cgroup.keep", "DURATION", "5m", "How long the series of a removed cgroup wait for its return",
+     INTO(duration, cgroup_keep_ns), .min = NS_PER_SECOND, .max = 24 * HOUR_NS},
+    {"function", "[LABEL=]NAME|[LABEL=]PATH:SYMBOL", NULL, "Time a kernel or user function", INTO(function, functions),
+     .max = LIST_FLAG_MAX, .repeatable = true},
+    {"count", "[LABEL=]NAME|[LABEL=]GROUP/EVENT", NULL, "Count a kernel function or a tracepoint",
+     INTO(function, counts), .max = LIST_FLAG_MAX, .repeatable = true},
+    {"function.method", "auto|fentry|kprobe", "auto", "How to probe kernel functions", INTO(choice, function_method)},
+    {"function.allow-exceptions", NULL, NULL,
+     "Probe C++ and Rust files, though an exception through a probe aborts the program",
+     INTO(switch, function_allow_exceptions)},
+    {"function.max-threads", "N", "4096", "Size of the table of threads inside timed functions",
+     INTO(number, function_max_threads), .min = 1, .max = 1 << 20},
+    {"stacks.min-block", "DURATION", "1ms", "The shortest block that the stacks collector records",
+     INTO(duration, stacks_min_block_ns), .max = HOUR_NS},
+    {"stacks.user", NULL, NULL, "Put user frames in profiles", INTO(switch, stacks_user)},
+    {"filter.pid", "LIST", NULL, "Measure only these processes", INTO(ids, filter_pids), .min = 1, .max = PID_MAX,
+     .repeatable = true},
+    {"filter.tid", "LIST", NULL, "Measure only these threads", INTO(ids, filter_tids), .min = 1, .max = PID_MAX,
+     .repeatable = true},
+    {"filter.cpu", "LIST", NULL, "Measure only on these CPUs, such as 0-3,8", INTO(ids, filter_cpus), .max = UINT16_MAX,
+     .repeatable = true},
+    {"filter.cgroup", "PATH", NULL, "Measure only in this cgroup and below it", INTO(cgroups, filter_cgroups),
+     .max = LIST_FLAG_MAX, .repeatable = true},
+    {"report", "DURATION", NULL, "Measure for so long, print histograms and culprits, and exit",
+     INTO(duration, report_ns), .min = NS_PER_SECOND / 100, .max = 24 * HOUR_NS},
+    {"report.by", "cgroup|pid|tid", "cgroup", "With pid or tid, also print the waits of each", INTO(choice, report_by)},
+    {"report.count", "N", "1", "How many reports to print, one after the other", INTO(number, report_count), .min = 1,
+     .max = UINT32_MAX},
+    {"check", NULL, NULL, "Say what works on this kernel with these flags, and exit", INTO(switch, check)},
+    {"bpf.stats", NULL, NULL, "Have the kernel count each probe's runs and time", INTO(switch, bpf_stats)},
+    {"user", "NAME", "nobody", "Who to become after attaching, when started as root", INTO(text, user)},
+    {"path.procfs", "DIR", "/proc", "Where the host's /proc is", INTO(folder, procfs)},
+    {"path.sysfs", "DIR", "/sys", "Where the host's /sys is", INTO(folder, sysfs)},
+    {"path.rootfs", "DIR", "/", "Where the host's / is", INTO(folder, rootfs)},
+    {"log.level", "debug|info|warn|error", "info", "The least that is logged", INTO(choice, log_level)},
+    {"log.format", "logfmt|json", "logfmt", "The format of the log", INTO(choice, log_format)},
+    {"version", NULL, NULL, "Print the version and exit", INTO(switch, version)},
+    {"help", NULL, NULL, "Print this and exit", INTO(switch, help)},
+    {0},
+};

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/commands/report/growth.h"
+
+#include "exporter/base/util.h"
+
+static const struct family *find_family(const struct snapshot *snapshot, const char *name)
+{
+    const struct family *family = snapshot->first;
+
+    while (family && !streq(family->metric->name, name))
+        family = family->next;
+    return family;
+}
+
+const char *growth_label(const struct series *series, const char *name)
+{
+    for (const struct labels *label = series->labels; label; label = label->parent)
+        if (streq(label->name, name))
+            return label->value;
+    return "";
+}
+
+/* A task is the same one after it has changed its name. */
+static bool same_labels(const struct labels *a, const struct labels *b)
+{
+    while (a && b && (streq(a->value, b->value) || streq(a->name, "comm"))) {
+        a = a->parent;
+        b = b->parent;
+    }
+    return !a && !b;
+}
+
+/* Two snapshots list their series in nearly the same order, so the search starts after the last find. */
+static const struct series *find_twin(const struct family *family, const struct series *last,
+                                      const struct labels *labels)
+{
+    const struct series *start = last ? last->next : NULL;
+
+    for (const struct series *series = start; series; series = series->next)
+        if (same_labels(series->labels, labels))
+            return series;
+    for (const struct series *series = family->first; series != start; series = series->next)
+        if (same_labels(series->labels, labels))
+            return series;
+    return NULL;
+}
+
+static void add_growth(struct family *growth, const struct series *now, const struct series *then)
+{
+    if (growth->metric->type != METRIC_HISTOGRAM) {
+        bool counts = growth->metric->type == METRIC_COUNTER;
+
+        family_add(growth, now->labels, now->value - (counts && then && then->value <= now->value ? then->value : 0));
+        return;
+    }
+
+    struct histogram *grown = family_add_histogram(growth, now->labels, now->histogram->layout);
+    if (!grown)
+        return;
+    if (then && then->histogram->sum_ns > now->histogram->sum_ns)
+        then = NULL; /* a new series of the same name */
+    grown->sum_ns = now->histogram->sum_ns - (then ? then->histogram->sum_ns : 0);
+    for (size_t i = 0; i < grown->layout->n_buckets; i++)
+        grown->buckets[i] = now->histogram->buckets[i] - (then ? then->histogram->buckets[i] : 0);
+}
+
+struct series *growth_of(struct snapshot *later, const struct snapshot *earlier, const char *name)
+{
+    const struct family *now = find_family(later, name), *then = find_family(earlier, name);
+    const struct series *last = NULL;
+
+    if (!now)
+        return NULL;
+
+    struct family growth = {.snapshot = later, .metric = now->metric};
+    for (const struct series *series = now->first; series; series = series->next) {
+        const struct series *twin = then ? find_twin(then, last, series->labels) : NULL;
+
+        add_growth(&growth, series, twin);
+        last = twin ? twin : last;
+    }
+    return growth.first;
+}
+
+uint64_t growth_count(const struct histogram *histogram)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < histogram->layout->n_buckets; i++)
+        count += histogram->buckets[i];
+    return count;
+}

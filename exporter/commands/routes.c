@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/commands/routes.h"
+
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+#include "exporter/commands/page.h"
+#include "exporter/http/negotiate.h"
+#include "exporter/registry/registry.h"
+#include "metrics/encode.h"
+
+/* node_exporter's rules. Returns false once it has answered. */
+static bool choose_collectors(const struct registry *registry, const struct request *request, struct response *response,
+                              uint32_t *ret)
+{
+    uint32_t collect = 0, exclude = 0;
+
+    if (request_param(request, "collect[]") && request_param(request, "exclude[]")) {
+        response_fail(response, 400, "collect[] and exclude[] do not go together; keep one of them");
+        return false;
+    }
+    for (const struct param *param = request->params; param < request->params + request->n_params; param++) {
+        int index = collector_type_index(param->value);
+
+        if (streq(param->key, "exclude[]") && index >= 0)
+            exclude |= 1u << index;
+        if (!streq(param->key, "collect[]"))
+            continue;
+        if (index < 0 || !registry->collectors[index].selected) {
+            response_fail(response, 400, "collector '%s' is %s; see --help", param->value,
+                          index < 0 ? "unknown" : "switched off");
+            return false;
+        }
+        collect |= 1u << index;
+    }
+    *ret = collect ? collect : ALL_COLLECTORS & ~exclude;
+    return true;
+}
+
+static void get_metrics(struct registry *registry, const struct request *request, struct response *response)
+{
+    AUTO_SNAPSHOT snapshot = {0};
+    uint32_t wanted;
+
+    if (!choose_collectors(registry, request, response, &wanted))
+        return;
+    registry_collect(registry, wanted, &snapshot);
+    if (snapshot.error) {
+        log_error("scrape failed", "err", strerror(-snapshot.error));
+        response_fail(response, 500, "the scrape failed: %s", strerror(-snapshot.error));
+        return;
+    }
+
+    enum format format = negotiate_format(request->accept);
+    response->content_type = format_content_type(format);
+    if (format == FORMAT_PROTOBUF)
+        encode_protobuf(&response->body, &snapshot, !registry->options->no_native_histograms);
+    else if (format == FORMAT_OPENMETRICS)
+        encode_openmetrics(&response->body, &snapshot);
+    else
+        encode_text(&response->body, &snapshot);
+}
+
+static void get_index(struct registry *registry, const struct request *request, struct response *response)
+{
+    response->content_type = "text/html; charset=utf-8";
+    page_render(&response->body, registry->options->telemetry_path);
+}
+
+static void get_healthy(struct registry *registry, const struct request *request, struct response *response)
+{
+    buf_puts(&response->body, "healthy\n");
+}
+
+/* Serving starts only once the probes are attached. */
+static void get_ready(struct registry *registry, const struct request *request, struct response *response)
+{
+    buf_puts(&response->body, "ready\n");
+}
+
+static void post_lifecycle(struct registry *registry, const struct request *request, struct response *response)
+{
+    bool pause = streq(request->path, "/-/pause");
+
+    if (!registry->options->lifecycle) {
+        response_fail(response, 403, "start the exporter with --web.enable-lifecycle to use this");
+        return;
+    }
+    registry_pause(registry, pause);
+    buf_puts(&response->body, pause ? "paused\n" : "measuring\n");
+}
+
+struct route {
+    const char *path, *methods;
+    void (*handle)(struct registry *registry, const struct request *request, struct response *response);
+};
+
+void routes_handle(void *context, const struct request *request, struct response *response)
+{
+    struct registry *registry = context;
+    const struct route routes[] = {
+        {registry->options->telemetry_path, METHODS_READ, get_metrics},
+        {"/", METHODS_READ, get_index},
+        {"/-/healthy", METHODS_READ, get_healthy},
+        {"/-/ready", METHODS_READ, get_ready},
+        {"/-/pause", "POST, PUT", post_lifecycle},
+        {"/-/resume", "POST, PUT", post_lifecycle},
+    };
+
+    for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
+        if (!streq(route->path, request->path))
+            continue;
+        if (request_allow(request, response, route->methods))
+            route->handle(registry, request, response);
+        return;
+    }
+    if (!registry_route(registry, request, response))
+        response_fail(response, 404, "no such page; the metrics are at %s", registry->options->telemetry_path);
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/loader/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "exporter/base/file.h"
+#include "exporter/base/log.h"
+#include "exporter/base/util.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define INITIAL_USER_NAMESPACE 0xeffffffdu
+
+bool kernel_has_capability(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+bool kernel_sees_our_pids(void)
+{
+    struct stat namespace;
+
+    return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == INITIAL_PID_NAMESPACE;
+}
+
+static int check_privileges(struct error *error)
+{
+    bool bpf = kernel_has_capability(CAP_BPF), perfmon = kernel_has_capability(CAP_PERFMON);
+    struct stat namespace;
+
+    if (!kernel_has_capability(CAP_SYS_ADMIN) && !(bpf && perfmon))
+        return error_set(error, -EPERM,
+                         "no privileges to load BPF probes (%s missing); run as root, or with CAP_BPF and CAP_PERFMON",
+                         bpf       ? "CAP_PERFMON"
+                         : perfmon ? "CAP_BPF"
+                                   : "both capabilities");
+    if (stat("/proc/self/ns/user", &namespace) == 0 && namespace.st_ino != INITIAL_USER_NAMESPACE)
+        return error_set(error, -EPERM,
+                         "privileges inside a user namespace cannot load BPF probes; run as the host's root, not in a "
+                         "rootless container");
+    return 0;
+}
+
+static bool is_locked_down(const struct kernel *kernel)
+{
+    AUTO_BUF modes = {0};
+
+    return file_read(&modes, "%s/kernel/security/lockdown", kernel->sysfs) == 0 &&
+           strstr(modes.data, "[confidentiality]");
+}
+
+int kernel_explain(const struct kernel *kernel, int code, const char *action, struct error *error)
+{
+    struct rlimit memlock;
+
+    if (code == -ENOSYS)
+        return error_set(error, code, "cannot %s: there is no bpf system call; use a kernel with CONFIG_BPF_SYSCALL",
+                         action);
+    if (code == -ENOMEM)
+        return error_set(error, code, "cannot %s: out of memory; raise this process's memory limit", action);
+    if (is_locked_down(kernel))
+        return error_set(error, code,
+                         "cannot %s: kernel lockdown is set to confidentiality; boot with lockdown=integrity", action);
+    if (code == -EPERM) {
+        bool limited = getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur != RLIM_INFINITY;
+
+        return error_set(
+            error, code,
+            "cannot %s: not permitted, despite the capabilities; allow bpf() in the seccomp, SELinux or "
+            "AppArmor policy%s",
+            action, limited ? ", and on Linux 5.10 lift the locked-memory limit (ulimit -l, or CAP_SYS_RESOURCE)" : "");
+    }
+    return error_set(error, code, "cannot %s: %s; Linux 5.10 or later is needed, and --log.level=debug shows details",
+                     action, strerror(-code));
+}
+
+/* libbpf's text, the verifier's report above all, is for developers. */
+static int __attribute__((format(printf, 2, 0)))
+log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+    AUTO_FREE char *text = NULL;
+    char *rest;
+
+    if (level == LIBBPF_DEBUG || !log_enabled(LOG_LEVEL_DEBUG))
+        return 0;
+    if (vasprintf(&text, format, args) < 0) {
+        text = NULL;
+        return 0;
+    }
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        log_debug(line, "source", "libbpf");
+    return 0;
+}
+
+/* CPU numbers can have gaps, so the count of possible CPUs may be too small to index by. */
+static int count_cpus(const char *sysfs, const char *which, struct error *error)
+{
+    AUTO_BUF list = {0};
+    int r = file_read(&list, "%s/devices/system/cpu/%s", sysfs, which);
+
+    if (r < 0)
+        return error_set(error, r, "cannot read %s/devices/system/cpu/%s: %s; mount sysfs, or set --path.sysfs", sysfs,
+                         which, strerror(-r));
+
+    if (strspn(list.data, "0123456789") == 0)
+        return error_set(error, -EINVAL, "%s/devices/system/cpu/%s lists no CPU; check --path.sysfs", sysfs, which);
+
+    size_t last = list.len;
+    while (last > 0 && !strchr(",-", list.data[last - 1]))
+        last--;
+    return (int)strtol(list.data + last, NULL, 10) + 1;
+}
+
+int kernel_open(const char *sysfs, struct kernel *ret, struct error *error)
+{
+    int r = check_privileges(error);
+
+    if (r < 0)
+        return r;
+    int n_cpus = count_cpus(sysfs, "possible", error);
+    if (n_cpus < 0)
+        return n_cpus;
+    int n_online = count_cpus(sysfs, "online", error);
+    if (n_online < 0)
+        return n_online;
+
+    libbpf_set_print(log_libbpf);
+    if (access(BTF_PATH, R_OK) < 0)
+        return error_set(error, -ENOENT,
+                         "no BTF at " BTF_PATH "; use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and in a container "
+                         "mount that folder");
+    struct btf *btf = btf__parse_raw(BTF_PATH);
+    if (!btf)
+        return error_set(error, -EINVAL, "cannot parse the BTF at " BTF_PATH "; build with a newer libbpf");
+
+    *ret = (struct kernel){.btf = btf, .sysfs = sysfs, .n_cpus = (unsigned)n_cpus, .n_cpus_online = (unsigned)n_online};
+    return 0;
+}
+
+void kernel_close(struct kernel *kernel)
+{
+    btf__free(kernel->btf);
+    kernel->btf = NULL;
+}
+
+int kernel_tracepoint_arguments(const struct kernel *kernel, const char *name)
+{
+    char type_name[160];
+
+    snprintf(type_name, sizeof(type_name), "btf_trace_%s", name);
+    int id = btf__find_by_name_kind(kernel->btf, type_name, BTF_KIND_TYPEDEF);
+    if (id < 0)
+        return -ENOENT;
+
+    /* A pointer to a function whose first parameter is the tracepoint's own. */
+    const struct btf_type *pointer = btf__type_by_id(kernel->btf, btf__type_by_id(kernel->btf, (__u32)id)->type);
+    return btf_vlen(btf__type_by_id(kernel->btf, pointer->type)) - 1;
+}
+
+bool kernel_switch_has_state(const struct kernel *kernel)
+{
+    return kernel_tracepoint_arguments(kernel, "sched_switch") >= 4;
+}
+
+bool kernel_has_struct(const struct kernel *kernel, const char *name)
+{
+    return btf__find_by_name_kind(kernel->btf, name, BTF_KIND_STRUCT) >= 0;
+}

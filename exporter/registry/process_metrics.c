@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/registry/process_metrics.h"
+
+#include <dirent.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "bpf/abi/common.h"
+#include "exporter/base/file.h"
+#include "exporter/base/util.h"
+#include "exporter/registry/proc_stat.h"
+
+static const struct metric cpu_time = {METRIC_COUNTER, "process_cpu_seconds_total", "User and system CPU time."};
+static const struct metric open_fds = {METRIC_GAUGE, "process_open_fds", "Open file descriptors."};
+static const struct metric max_fds = {METRIC_GAUGE, "process_max_fds", "The limit on open file descriptors."};
+static const struct metric virtual_memory = {METRIC_GAUGE, "process_virtual_memory_bytes", "Virtual memory."};
+static const struct metric max_memory = {METRIC_GAUGE, "process_virtual_memory_max_bytes",
+                                         "The limit on virtual memory."};
+static const struct metric resident_memory = {METRIC_GAUGE, "process_resident_memory_bytes", "Resident memory."};
+static const struct metric start_time = {METRIC_GAUGE, "process_start_time_seconds",
+                                         "When the process started, since the Unix epoch."};
+
+static uint64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* Taken once: worked out from the boot time, it would move whenever the clock is set, and look like a restart. */
+static uint64_t started_at_ns;
+
+static void __attribute__((constructor)) note_start(void)
+{
+    started_at_ns = read_clock_ns(CLOCK_REALTIME);
+}
+
+static void add_open_fds(struct snapshot *snapshot)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    uint64_t n = 0;
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        n += entry->d_name[0] != '.';
+    closedir(folder);
+    snapshot_add(snapshot, &open_fds, NULL, n - 1); /* less the one that we read through */
+}
+
+void process_metrics_add(struct snapshot *snapshot)
+{
+    AUTO_BUF stat = {0};
+    struct rlimit limit;
+
+    snapshot_add(snapshot, &cpu_time, NULL, read_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    snapshot_add(snapshot, &start_time, NULL, started_at_ns);
+    add_open_fds(snapshot);
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        snapshot_add(snapshot, &max_fds, NULL, limit.rlim_cur);
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        snapshot_add(snapshot, &max_memory, NULL, limit.rlim_cur);
+    if (file_read(&stat, "/proc/self/stat") == 0) {
+        snapshot_add(snapshot, &virtual_memory, NULL, (uint64_t)proc_stat_field(stat.data, PROC_STAT_VSIZE));
+        snapshot_add(snapshot, &resident_memory, NULL,
+                     (uint64_t)(proc_stat_field(stat.data, PROC_STAT_RSS) * sysconf(_SC_PAGESIZE)));
+    }
+}

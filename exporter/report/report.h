@@ -1,7 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#pragma once
-
-#include "exporter/options.h"
-
-/* --report: measures and prints instead of serving. SIGINT and SIGTERM print what there is so far. */
-int report_run(const struct options *options, struct error *error);

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#pragma once
-
-#include "exporter/options.h"
-#include "exporter/web/web.h"
-
-/* Starts, serves until SIGTERM or SIGINT, and stops. It fails only while starting. */
-int serve_run(const struct options *options, struct web *web, struct error *error);
