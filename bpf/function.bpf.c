@@ -28,12 +28,12 @@ static __always_inline void thread_reset(thread_entry *thread)
 
 #define IDLE_KEY 0x40000000 /* above every tid */
 
-static __always_inline __u64 probe_number(void)
+static __always_inline __u64 target_number(void)
 {
-    __u64 marked = PROBE_NUMBER_MARK;
+    __u64 marked = TARGET_NUMBER_MARK;
 
     OPAQUE(marked);
-    return marked & CALL_PROBE_MASK;
+    return marked & CALL_TARGET_MASK;
 }
 
 static __always_inline struct function_cpu *this_cpu(void)
@@ -64,7 +64,7 @@ static __always_inline volatile struct call *call_at(volatile thread_entry *thre
 
 static __always_inline __u64 call_id(__u64 frame, __u64 space)
 {
-    return frame << CALL_FRAME_SHIFT | space | probe_number();
+    return frame << CALL_FRAME_SHIFT | space | target_number();
 }
 
 /* Returns the stamp of the call that was on top. */
@@ -185,7 +185,7 @@ static __always_inline int leave(__u64 id)
         __u64 since_ns = pop(thread);
 
         if (is_sample(&cpu->drops, since_ns, now_ns))
-            hist_add_atomic(&cpu->probes[probe_number()].duration, now_ns - since_ns);
+            hist_add_atomic(&cpu->targets[target_number()].duration, now_ns - since_ns);
     } else if (thread->evicted > 0) {
         thread->evicted--;
     } else if (is_measuring()) {
@@ -244,7 +244,7 @@ int on_hit(void *context)
     struct function_cpu *cpu = this_cpu();
 
     if (cpu && is_measuring() && filter_passes_current() && filter_passes_cpu())
-        ATOMIC_ADD(cpu->probes[probe_number()].hits, 1);
+        ATOMIC_ADD(cpu->targets[target_number()].hits, 1);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "exporter/base/util.h"
 #include "exporter/commands/check.h"
 #include "exporter/commands/command_line.h"
+#include "exporter/commands/help.h"
 #include "exporter/commands/report/report.h"
 #include "exporter/commands/serve.h"
 #include "exporter/loader/privileges.h"
@@ -26,7 +27,7 @@ static int run(const struct options *options)
     struct error error;
     int status = EXIT_SUCCESS;
 
-    if (privileges_check_user(options, &error) < 0 || web_open(options->web_config, &web, &error) < 0) {
+    if (privileges_check_user(options->user, &error) < 0 || web_open(options->web_config, &web, &error) < 0) {
         log_error("bad configuration", "err", error.text);
         return EXIT_USAGE;
     }
@@ -53,7 +54,7 @@ int main(int argc, char **argv)
     keep_heap_small();
 
     if (options.help) {
-        command_line_print_help(stdout);
+        help_print(stdout);
         return EXIT_SUCCESS;
     }
     if (options.version) {

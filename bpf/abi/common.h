@@ -4,8 +4,6 @@
 
 #include "bpf/abi/hist.h"
 
-#define NS_PER_SECOND 1000000000ULL
-
 #define MEASURING_OFF (~0ULL)
 
 /* Two cache lines, since CPUs prefetch them in pairs. */

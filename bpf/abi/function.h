@@ -4,11 +4,11 @@
 
 #include "bpf/abi/common.h"
 
-#define FUNCTION_PROBES_MAX 128
+#define FUNCTION_TARGETS_MAX 128
 #define CALLS_MAX 64 /* in flight in one thread, which is also the kernel's limit for uretprobes */
 
 /* Each probe runs its own copy of a program, in which the loader has added the probe's number to this constant. */
-#define PROBE_NUMBER_MARK 0x5eed5eed00000000ULL
+#define TARGET_NUMBER_MARK 0x5eed5eed00000000ULL
 
 struct function_config {
     struct filter_config filter;
@@ -17,7 +17,7 @@ struct function_config {
 };
 
 /* A call's identity: where its frame is on the stack, whether that is in user space, and the probe. */
-#define CALL_PROBE_MASK 0x7f
+#define CALL_TARGET_MASK 0x7f
 #define CALL_IN_USER_SPACE 0x80
 #define CALL_FRAME_SHIFT 8
 
@@ -36,7 +36,7 @@ struct thread_calls {
     struct call calls[CALLS_MAX];
 } __attribute__((aligned(64)));
 
-struct probe_counters {
+struct target_counters {
     __u64 hits;
     struct hist duration;
 };
@@ -44,5 +44,5 @@ struct probe_counters {
 /* The loader cuts the row after the last probe. */
 struct function_cpu {
     struct drops drops;
-    struct probe_counters probes[FUNCTION_PROBES_MAX];
+    struct target_counters targets[FUNCTION_TARGETS_MAX];
 };

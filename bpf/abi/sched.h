@@ -48,12 +48,6 @@ enum cause {
 /* "pairs" has a row per victim and this many columns. Culprits in later slots share column 0. */
 #define CULPRIT_COLUMNS (SLOT_FIRST_NAMED + 512)
 
-enum report_by {
-    REPORT_BY_CGROUP,
-    REPORT_BY_PID,
-    REPORT_BY_TID,
-};
-
 struct sched_config {
     __u64 site_min_ns; /* the shortest block that the map "sites" takes; MEASURING_OFF for none */
     struct filter_config filter;
@@ -61,7 +55,8 @@ struct sched_config {
     __u32 n_slots;     /* 0 switches the per-cgroup work off */
     bool switch_has_state;
     bool cgroup_v1;
-    __u8 report_by;
+    bool count_by_task;   /* fill the map "by_task" */
+    bool task_is_process; /* by pid, and not by tid */
 };
 
 /* Memory that both sides write to. */
@@ -177,7 +172,7 @@ struct sighting {
     __u32 cpu, switches, kind;
 };
 
-#define LONGEST_WINDOW_NS (60 * NS_PER_SECOND)
+#define LONGEST_WINDOW_NS 60000000000ULL
 
 /* The longest wait of one minute of the clock. */
 struct longest {

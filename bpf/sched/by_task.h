@@ -16,7 +16,7 @@ static const struct task_waits no_waits SEC(".rodata.empty");
 static __noinline void by_task_count(struct sched_cpu *cpu, const struct task_struct *task, __u64 host_bucket,
                                      __u64 wait_ns)
 {
-    __u32 id = config.report_by == REPORT_BY_PID ? task->tgid : task->pid;
+    __u32 id = config.task_is_process ? task->tgid : task->pid;
     struct task_waits *waits = bpf_map_lookup_elem(&by_task, &id);
 
     if (!waits) {
@@ -28,8 +28,7 @@ static __noinline void by_task_count(struct sched_cpu *cpu, const struct task_st
         return;
     }
     /* A process goes by its main thread's name. */
-    __builtin_memcpy(waits->comm, (config.report_by == REPORT_BY_PID ? task->group_leader : task)->comm,
-                     sizeof(waits->comm));
+    __builtin_memcpy(waits->comm, (config.task_is_process ? task->group_leader : task)->comm, sizeof(waits->comm));
     ATOMIC_ADD(waits->buckets[slot_bucket(host_bucket)], 1);
     ATOMIC_ADD(waits->sum_ns, wait_ns);
 }

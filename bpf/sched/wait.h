@@ -131,7 +131,7 @@ static __always_inline void wait_end(struct sched_cpu *cpu, struct thread *threa
     __u64 bucket = hist_add(&cpu->wait[thread->wait_kind & 1][priority], wait_ns);
     if (row)
         row->buckets[slot_bucket(bucket)]++;
-    if (config.report_by != REPORT_BY_CGROUP)
+    if (config.count_by_task)
         by_task_count(cpu, task, bucket, wait_ns);
     if (UNLIKELY(priority == PRIORITY_LOW))
         return;

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "bpf/abi/common.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 

@@ -10,6 +10,8 @@
 
 #define COLLECTORS_MAX 32
 #define LIST_FLAG_MAX 128
+#define TARGETS_MAX 128 /* --function and --count together */
+#define CGROUP_NAMES_MAX 12000
 
 /* The values of a repeatable flag. They point into argv. */
 struct string_list {
@@ -17,10 +19,10 @@ struct string_list {
     const char *items[LIST_FLAG_MAX];
 };
 
-enum wish {
-    WISH_NONE,
-    WISH_ON,
-    WISH_OFF,
+enum collector_flag {
+    COLLECTOR_FLAG_ABSENT,
+    COLLECTOR_FLAG_ON,
+    COLLECTOR_FLAG_OFF,
 };
 
 enum cgroup_level {
@@ -31,6 +33,12 @@ enum cgroup_level {
 enum cgroup_buckets {
     BUCKETS_COARSE,
     BUCKETS_FINE,
+};
+
+enum report_by {
+    REPORT_BY_CGROUP,
+    REPORT_BY_PID,
+    REPORT_BY_TID,
 };
 
 enum function_method {
@@ -48,8 +56,8 @@ struct options {
     bool no_native_histograms, lifecycle, systemd_socket;
 
     bool disable_default_collectors;
-    enum wish collectors[COLLECTORS_MAX]; /* in the order of collector_types */
-    uint64_t max_threads;                 /* 0: by the number of CPUs */
+    enum collector_flag collectors[COLLECTORS_MAX]; /* in the order of collector_types */
+    uint64_t max_threads;                           /* 0: by the number of CPUs */
 
     uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
     int cgroup_level, cgroup_buckets;
@@ -75,4 +83,4 @@ struct options {
 };
 
 /* The probes are numbered through the --function flags first, and then the --count ones. */
-void options_probe(const struct options *options, size_t number, struct probe_spec *ret);
+void options_target(const struct options *options, size_t number, struct target_spec *ret);

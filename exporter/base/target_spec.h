@@ -5,15 +5,15 @@
 
 #include "exporter/base/error.h"
 
-enum probe_kind {
-    PROBE_KERNEL_FUNCTION,
-    PROBE_USER_FUNCTION,
-    PROBE_TRACEPOINT,
+enum target_kind {
+    TARGET_KERNEL_FUNCTION,
+    TARGET_USER_FUNCTION,
+    TARGET_TRACEPOINT,
 };
 
 /* One --function or --count, taken apart. */
-struct probe_spec {
-    enum probe_kind kind;
+struct target_spec {
+    enum target_kind kind;
     bool timed;
     char label[512];
     char scope[512]; /* a user function's file, or a tracepoint's group */
@@ -21,4 +21,4 @@ struct probe_spec {
 };
 
 /* Returns 0, or -EINVAL with the forms that would be right. */
-int probe_spec_parse(const char *text, bool timed, struct probe_spec *ret, struct error *error);
+int target_spec_parse(const char *text, bool timed, struct target_spec *ret, struct error *error);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/cgroup/identity.h"
 
-#include "bpf/abi/common.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 

@@ -38,6 +38,7 @@ static uint32_t slot_for(struct hardirq *hardirq, struct irq_name name)
 
 static void add_handlers(struct collector *collector, char *list)
 {
+    const struct hardirq_bpf *bpf = collector->object.bpf;
     struct hardirq *hardirq = collector->state;
     char *rest;
 
@@ -46,7 +47,7 @@ static void add_handlers(struct collector *collector, char *list)
 
         snprintf(name.text, sizeof(name.text), "%s", handler);
         uint32_t slot = slot_for(hardirq, name);
-        if (bpf_map_update_elem(probes_map_fd(&collector->probes, "names"), &name, &slot, BPF_NOEXIST) == 0)
+        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.names), &name, &slot, BPF_NOEXIST) == 0)
             hardirq->handler_table->entries++;
     }
 }
@@ -70,25 +71,29 @@ static int find_handlers(struct collector *collector)
 static int start(struct collector *collector, const struct kernel *kernel)
 {
     struct hardirq *hardirq = collector->state;
-    const struct probes_spec spec = {
-        .elf = hardirq_bpf__elf_bytes,
+    struct hardirq_bpf *bpf = OBJECT_OPEN(&collector->object, hardirq_bpf, kernel, &collector->error);
+
+    if (!bpf)
+        return -EINVAL;
+
+    const struct object_spec spec = {
         .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED,
-        .maps = (const struct map_spec[]){{"names", HANDLERS_MAX}, {0}},
+        .maps = (const struct map_spec[]){{bpf->maps.names, HANDLERS_MAX}, {0}},
     };
 
     hardirq->slot_table = health_add_table(&collector->health, "irq_names", IRQ_SLOTS);
     hardirq->handler_table = health_add_table(&collector->health, "irq_handlers", HANDLERS_MAX);
     slot_for(hardirq, (struct irq_name){"other"});
 
-    int r = probes_start(&collector->probes, kernel, &spec, &collector->health, &collector->error);
+    int r = object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
     return r < 0 ? r : find_handlers(collector);
 }
 
 static void tick(struct collector *collector, uint64_t now_ns)
 {
     struct hardirq *hardirq = collector->state;
-    const struct hardirq_cpu *first = collector->probes.cpus;
-    uint64_t unnamed = rows_sum(&collector->probes, &first->unnamed);
+    const struct hardirq_cpu *first = collector->object.rows;
+    uint64_t unnamed = rows_sum(&collector->object, &first->unnamed);
 
     if (unnamed != hardirq->unnamed)
         find_handlers(collector);
@@ -98,10 +103,10 @@ static void tick(struct collector *collector, uint64_t now_ns)
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
     const struct hardirq *hardirq = collector->state;
-    const struct hardirq_cpu *first = collector->probes.cpus;
+    const struct hardirq_cpu *first = collector->object.rows;
 
     for (size_t slot = 0; slot < hardirq->slot_table->entries; slot++)
-        rows_add_histogram(&collector->probes, &first->slots[slot], snapshot_family(snapshot, &duration),
+        rows_add_histogram(&collector->object, &first->slots[slot], snapshot_family(snapshot, &duration),
                            snapshot_label(snapshot, NULL, "irq", hardirq->slots[slot].text), NULL);
     return 0;
 }

@@ -9,21 +9,23 @@ static const struct metric ipis = {METRIC_COUNTER, "sched_ipis_total",
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
-    const struct ipi_config config = {.mask_words = (kernel->n_cpus + 63) / 64};
-    const struct probes_spec spec = {.elf = ipi_bpf__elf_bytes, .config = &config, .config_size = sizeof(config)};
+    struct ipi_bpf *bpf = OBJECT_OPEN(&collector->object, ipi_bpf, kernel, &collector->error);
 
-    return probes_start(&collector->probes, kernel, &spec, &collector->health, &collector->error);
+    if (!bpf)
+        return -EINVAL;
+    bpf->rodata_config->config.mask_words = (kernel->n_cpus + 63) / 64;
+    return object_start(&collector->object, kernel, &(struct object_spec){0}, &collector->health, &collector->error);
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
-    const struct probes *probes = &collector->probes;
-    const struct ipi_cpu *cpus = probes->cpus;
-    uint64_t *by_cpu = rows_new_by_cpu(probes, snapshot);
+    const struct object *object = &collector->object;
+    const struct ipi_cpu *cpus = object->rows;
+    uint64_t *by_cpu = rows_new_by_cpu(object, snapshot);
 
-    for (unsigned cpu = 0; by_cpu && cpu < probes->n_cpus; cpu++)
+    for (unsigned cpu = 0; by_cpu && cpu < object->n_cpus; cpu++)
         by_cpu[cpu] = counter_read(&cpus[cpu].sent_to);
-    rows_add_by_cpu(probes, snapshot_family(snapshot, &ipis), by_cpu);
+    rows_add_by_cpu(object, snapshot_family(snapshot, &ipis), by_cpu);
     return 0;
 }
 

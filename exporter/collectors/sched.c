@@ -45,59 +45,65 @@ struct sched {
     struct stalls stalls;
 };
 
-/* The stacks collector reads the map "sites". A program of its own would add a fifth to every switch. */
-static bool wants_sites(const struct options *options)
+_Static_assert(CGROUP_NAMES_MAX <= NAMES_MAX, "each name has a slot in a row");
+
+static int load(struct collector *collector, const struct kernel *kernel)
 {
-    return collector_is_named(options, "stacks");
+    const struct options *options = collector->options;
+    struct sched *sched = collector->state;
+    struct cgroup_slots *slots = &sched->cgroups.slots;
+    uint32_t n_slots = (uint32_t)slots->n_slots;
+    uint32_t n_threads = thread_table_size(options->max_threads ?: MIN(MAX(kernel->n_cpus_online, 32), 128) * 1024ULL);
+    bool wants_sites = resource_is_wanted(collector, RESOURCE_BLOCK_SITES);
+    bool by_task = options->report_by != REPORT_BY_CGROUP;
+    struct sched_bpf *bpf = OBJECT_OPEN(&collector->object, sched_bpf, kernel, &collector->error);
+
+    if (!bpf)
+        return -EINVAL;
+    bpf->rodata_config->config = (struct sched_config){
+        .site_min_ns = wants_sites ? options->stacks_min_block_ns : MEASURING_OFF,
+        .filter = collector->filter->config,
+        .thread_mask = n_threads - 1,
+        .n_slots = n_slots,
+        .switch_has_state = kernel_switch_has_state(kernel),
+        .cgroup_v1 = slots->hierarchy.v1,
+        .count_by_task = by_task,
+        .task_is_process = options->report_by == REPORT_BY_PID,
+    };
+
+    const struct map_spec maps[] = {
+        {bpf->maps.threads, n_threads, &sched->threads},
+        {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs},
+        {bpf->maps.cgroup_slots, slots->max_known},
+        {bpf->maps.by_task, by_task ? BY_TASK_MAX : 0},
+        {bpf->maps.sites, wants_sites ? SITES_MAX : 0},
+        {bpf->maps.filter, .shared_fd = &collector->filter->map_fd},
+        {0},
+    };
+    const struct object_spec spec = {
+        .row_size = offsetof(struct sched_cpu, slots) + n_slots * sizeof(struct slot_row),
+        .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_THREAD_TABLE_FULL | 1 << DROP_UNPAIRED |
+                        by_task << DROP_REPORT_TABLE_FULL,
+        .maps = maps,
+    };
+    sched->thread_table = health_add_table(&collector->health, "threads", n_threads);
+    return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
     struct sched *sched = collector->state;
-    struct cgroups *cgroups = &sched->cgroups;
-    uint64_t max_threads = collector->options->max_threads;
-    uint32_t n_threads =
-        thread_table_size(max_threads ? max_threads : MIN(MAX(kernel->n_cpus_online, 32), 128) * 1024ULL);
-    int r = cgroups_prepare(cgroups, collector);
+    int r = cgroups_prepare(&sched->cgroups, collector);
 
+    if (r == 0)
+        r = load(collector, kernel);
     if (r < 0)
         return r;
 
-    const struct sched_config config = {
-        .site_min_ns = wants_sites(collector->options) ? collector->options->stacks_min_block_ns : MEASURING_OFF,
-        .filter = collector->filter->config,
-        .thread_mask = n_threads - 1,
-        .n_slots = (uint32_t)cgroups->slots.n_slots,
-        .switch_has_state = kernel_switch_has_state(kernel),
-        .report_by = (__u8)collector->options->report_by,
-        .cgroup_v1 = cgroups->slots.hierarchy.v1,
-    };
-    const struct map_spec maps[] = {
-        {"threads", n_threads, &sched->threads},
-        {"pairs", config.n_slots * CULPRIT_COLUMNS, &cgroups->culprits.pairs},
-        {"cgroup_slots", cgroups->slots.max_known},
-        {"by_task", config.report_by == REPORT_BY_CGROUP ? 0 : BY_TASK_MAX},
-        {"sites", wants_sites(collector->options) ? SITES_MAX : 0},
-        {".data.policy", 0, &cgroups->slots.policy},
-        {0},
-    };
-    const struct probes_spec spec = {
-        .elf = sched_bpf__elf_bytes,
-        .config = &config,
-        .config_size = sizeof(config),
-        .row_size = offsetof(struct sched_cpu, slots) + config.n_slots * sizeof(struct slot_row),
-        .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_THREAD_TABLE_FULL | 1 << DROP_UNPAIRED |
-                        (config.report_by != REPORT_BY_CGROUP) << DROP_REPORT_TABLE_FULL,
-        .filter = collector->filter,
-        .maps = maps,
-    };
-
-    sched->thread_table = health_add_table(&collector->health, "threads", n_threads);
-    r = probes_start(&collector->probes, kernel, &spec, &collector->health, &collector->error);
-    if (r < 0)
-        return r;
-    cgroups_start(cgroups, clock_now_ns());
-    return stalls_start(&sched->stalls, collector, &cgroups->slots);
+    const struct sched_bpf *bpf = collector->object.bpf;
+    collector->resources->map_fds[RESOURCE_BLOCK_SITES] = bpf_map__fd(bpf->maps.sites);
+    cgroups_start(&sched->cgroups, bpf_map__fd(bpf->maps.cgroup_slots), &bpf->data_policy->policy, clock_now_ns());
+    return stalls_start(&sched->stalls, collector, &sched->cgroups.slots, bpf_link__fd(bpf->links.sched_sight));
 }
 
 static void half_tick(struct collector *collector, uint64_t now_ns)
@@ -117,39 +123,40 @@ static void tick(struct collector *collector, uint64_t now_ns)
     stalls_tick(&sched->stalls, now_ns);
 }
 
-static void collect_histograms(const struct probes *probes, struct snapshot *snapshot)
+static void collect_histograms(const struct object *object, struct snapshot *snapshot)
 {
-    const struct sched_cpu *first = probes->cpus;
-    uint64_t *by_cpu_ns = rows_new_by_cpu(probes, snapshot);
+    const struct sched_cpu *first = object->rows;
+    uint64_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
 
     for (size_t kind = 0; kind < N_WAIT_KINDS; kind++) {
         const struct labels *of_kind = snapshot_label(snapshot, NULL, "kind", kind_names[kind]);
 
         for (size_t priority = 0; priority < N_PRIORITIES; priority++)
-            rows_add_histogram(probes, &first->wait[kind][priority], snapshot_family(snapshot, &waits),
+            rows_add_histogram(object, &first->wait[kind][priority], snapshot_family(snapshot, &waits),
                                snapshot_label(snapshot, of_kind, "priority", priority_names[priority]), by_cpu_ns);
     }
-    rows_add_by_cpu(probes, snapshot_family(snapshot, &cpu_wait), by_cpu_ns);
-    rows_add_histogram(probes, &first->throttled, snapshot_family(snapshot, &throttled), NULL, NULL);
+    rows_add_by_cpu(object, snapshot_family(snapshot, &cpu_wait), by_cpu_ns);
+    rows_add_histogram(object, &first->throttled, snapshot_family(snapshot, &throttled), NULL, NULL);
     for (size_t end = 0; end < N_SLICE_ENDS; end++)
-        rows_add_histogram(probes, &first->oncpu[end], snapshot_family(snapshot, &oncpu),
+        rows_add_histogram(object, &first->oncpu[end], snapshot_family(snapshot, &oncpu),
                            snapshot_label(snapshot, NULL, "end", end_names[end]), NULL);
     for (size_t state = 0; state < N_OFF_STATES; state++)
-        rows_add_histogram(probes, &first->offcpu[state], snapshot_family(snapshot, &offcpu),
+        rows_add_histogram(object, &first->offcpu[state], snapshot_family(snapshot, &offcpu),
                            snapshot_label(snapshot, NULL, "state", off_state_name(state)), NULL);
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
     const struct sched *sched = collector->state;
-    const struct probes *probes = &collector->probes;
-    const struct sched_cpu *first = probes->cpus;
+    const struct sched_bpf *bpf = collector->object.bpf;
+    const struct object *object = &collector->object;
+    const struct sched_cpu *first = object->rows;
     uint64_t now_ns = clock_now_ns(), longest_ns = 0;
 
-    collect_histograms(probes, snapshot);
-    snapshot_add(snapshot, &switches, NULL, rows_sum(probes, &first->switches));
-    for (unsigned cpu = 0; cpu < probes->n_cpus; cpu++) {
-        uint64_t longest_here_ns = longest_read(rows_on_cpu(probes, first->longest, cpu), now_ns);
+    collect_histograms(object, snapshot);
+    snapshot_add(snapshot, &switches, NULL, rows_sum(object, &first->switches));
+    for (unsigned cpu = 0; cpu < object->n_cpus; cpu++) {
+        uint64_t longest_here_ns = longest_read(rows_on_cpu(object, first->longest, cpu), now_ns);
 
         longest_ns = MAX(longest_ns, longest_here_ns);
     }
@@ -157,7 +164,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     snapshot_add(snapshot, &oldest_wait, NULL, stalls_oldest_ns(&sched->stalls));
     cgroups_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
-        by_task_collect(probes, snapshot);
+        by_task_collect(bpf_map__fd(bpf->maps.by_task), snapshot);
     return 0;
 }
 
@@ -179,7 +186,7 @@ const struct collector_type sched_collector = {
     .name = "sched",
     .help = "Run-queue waits and their causes, and time on and off the CPU",
     .on_by_default = true,
-    .is_asked_for = wants_sites,
+    .provides = RESOURCE_BIT(RESOURCE_BLOCK_SITES),
     .state_size = sizeof(struct sched),
     .start = start,
     .tick = tick,

@@ -17,27 +17,26 @@ _Static_assert(ARRAY_SIZE(vector_names) <= PLAIN_EVENTS, "each vector has an eve
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
-    const struct probes_spec spec = {
-        .elf = softirq_bpf__elf_bytes,
-        .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED,
-    };
+    const struct object_spec spec = {.drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED};
 
-    return probes_start(&collector->probes, kernel, &spec, &collector->health, &collector->error);
+    if (!OBJECT_OPEN(&collector->object, softirq_bpf, kernel, &collector->error))
+        return -EINVAL;
+    return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
-    const struct probes *probes = &collector->probes;
-    const struct plain_cpu *cpus = probes->cpus;
-    uint64_t *by_cpu_ns = rows_new_by_cpu(probes, snapshot);
+    const struct object *object = &collector->object;
+    const struct plain_cpu *cpus = object->rows;
+    uint64_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
 
     for (size_t i = 0; i < ARRAY_SIZE(vector_names); i++) {
         const struct labels *vector = snapshot_label(snapshot, NULL, "vector", vector_names[i]);
 
-        snapshot_add(snapshot, &runs, vector, rows_sum(probes, &cpus->events[i].count));
-        rows_add_histogram(probes, &cpus->events[i].duration, snapshot_family(snapshot, &duration), vector, by_cpu_ns);
+        snapshot_add(snapshot, &runs, vector, rows_sum(object, &cpus->events[i].count));
+        rows_add_histogram(object, &cpus->events[i].duration, snapshot_family(snapshot, &duration), vector, by_cpu_ns);
     }
-    rows_add_by_cpu(probes, snapshot_family(snapshot, &cpu_time), by_cpu_ns);
+    rows_add_by_cpu(object, snapshot_family(snapshot, &cpu_time), by_cpu_ns);
     return 0;
 }
 

@@ -15,9 +15,8 @@
 struct stacks {
     struct sites sites;
     struct hierarchy hierarchy; /* with an empty path where there is none */
-    volatile struct profile_request *request;
-    bool is_busy;   /* whoever sets it owns `request`, `kallsyms` and the profile's maps */
-    FILE *kallsyms; /* NULL where it gives no names */
+    bool is_busy;               /* whoever sets it owns `kallsyms` and the profile's maps */
+    FILE *kallsyms;             /* NULL where it gives no names */
     uint64_t unlisted_mappings, lost_at_end;
 };
 
@@ -37,42 +36,51 @@ static FILE *open_kernel_names(const char *procfs)
     return NULL;
 }
 
+static void list_capabilities(const struct options *options, struct capability_list *list)
+{
+    capability_list_add(list, CAP_SYSLOG, "--collector.stacks", "to name kernel frames", CAPABILITY_AT_START);
+    if (!options->stacks_user)
+        return;
+    capability_list_add(list, CAP_SYS_PTRACE, "--stacks.user", "to read other processes' mappings", CAPABILITY_KEPT);
+    capability_list_add(list, CAP_DAC_READ_SEARCH, "--stacks.user", "to read their files", CAPABILITY_KEPT);
+    capability_list_add(list, CAP_CHECKPOINT_RESTORE, "--stacks.user", "to read libraries that have been replaced",
+                        CAPABILITY_KEPT);
+}
+
 static int load(struct collector *collector, const struct kernel *kernel)
 {
-    struct stacks *stacks = collector->state;
-    const struct stacks_config config = {
+    const struct stacks *stacks = collector->state;
+    struct stacks_bpf *bpf = OBJECT_OPEN(&collector->object, stacks_bpf, kernel, &collector->error);
+
+    if (!bpf)
+        return -EINVAL;
+    bpf->rodata_config->config = (struct stacks_config){
         .filter = collector->filter->config,
         .switch_has_state = kernel_switch_has_state(kernel),
         .cgroup_v1 = stacks->hierarchy.v1,
         .user_frames = collector->options->stacks_user,
     };
-    const struct probes_spec spec = {
-        .elf = stacks_bpf__elf_bytes,
-        .config = &config,
-        .config_size = sizeof(config),
-        .filter = collector->filter,
+    /* Only BPF's own allocator is safe under the run-queue lock. Without it, the tables take all their memory now. */
+    if (kernel_has_struct(kernel, "bpf_mem_alloc")) {
+        bpf_map__set_map_flags(bpf->maps.totals, BPF_F_NO_PREALLOC);
+        bpf_map__set_map_flags(bpf->maps.blocks, BPF_F_NO_PREALLOC);
+        bpf_map__set_map_flags(bpf->maps.processes, BPF_F_NO_PREALLOC);
+    }
+
+    const struct object_spec spec = {
         .drop_reasons =
             1 << DROP_CLOCK_BACKWARDS | 1 << DROP_THREAD_TABLE_FULL | 1 << DROP_UNPAIRED | 1 << DROP_STACK_LOST,
-        .maps = (const struct map_spec[]){{".data.request", 0, &stacks->request}, {0}},
+        .maps = (const struct map_spec[]){{bpf->maps.filter, .shared_fd = &collector->filter->map_fd}, {0}},
     };
-    int r = probes_open(&collector->probes, kernel, &spec, &collector->error);
-
-    /* Only BPF's own allocator is safe under the run-queue lock. Without it, the tables take their memory now. */
-    for (size_t i = 0; r == 0 && kernel_has_struct(kernel, "bpf_mem_alloc") && i < ARRAY_SIZE(profile_maps); i++)
-        bpf_map__set_map_flags(bpf_object__find_map_by_name(collector->probes.object, profile_maps[i]),
-                               BPF_F_NO_PREALLOC);
-    return r < 0 ? r : probes_load(&collector->probes, kernel, &spec, &collector->error);
+    return object_load(&collector->object, kernel, &spec, &collector->error);
 }
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
-    const struct collector *sched = &collector->siblings[collector_type_index("sched")];
     const char *procfs = collector->options->procfs;
     struct stacks *stacks = collector->state;
     struct error ignored;
 
-    if (!sched->running)
-        return error_set(&collector->error, -ENOENT, "it needs collector sched, which is down");
     if (hierarchy_find(collector->options, &stacks->hierarchy, &ignored) < 0)
         stacks->hierarchy = (struct hierarchy){0};
     stacks->kallsyms = open_kernel_names(procfs);
@@ -82,7 +90,7 @@ static int start(struct collector *collector, const struct kernel *kernel)
     if (collector->options->stacks_user && !kernel_sees_our_pids())
         log_warn("user frames will have no names inside a pid namespace; share the host's (hostPID)");
 
-    int r = sites_start(&stacks->sites, probes_map_fd(&sched->probes, "sites"), open_kernel_names(procfs),
+    int r = sites_start(&stacks->sites, collector->resources->map_fds[RESOURCE_BLOCK_SITES], open_kernel_names(procfs),
                         &collector->health);
     return r < 0 ? kernel_explain(kernel, r, "prepare the table of sites", &collector->error) : load(collector, kernel);
 }
@@ -90,14 +98,14 @@ static int start(struct collector *collector, const struct kernel *kernel)
 static void tick(struct collector *collector, uint64_t now_ns)
 {
     struct stacks *stacks = collector->state;
-    const struct stacks_cpu *first = collector->probes.cpus;
+    const struct stacks_cpu *first = collector->object.rows;
 
     sites_tick(&stacks->sites, now_ns);
     health_loss(&collector->health, "stack_lost_at_end")->count =
         __atomic_load_n(&stacks->lost_at_end, __ATOMIC_RELAXED);
     health_loss(&collector->health, "mapping_table_full")->count =
         __atomic_load_n(&stacks->unlisted_mappings, __ATOMIC_RELAXED) +
-        rows_sum(&collector->probes, &first->unlisted_processes);
+        rows_sum(&collector->object, &first->unlisted_processes);
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
@@ -109,7 +117,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 static void take_profile(struct collector *collector, struct profile *profile, struct response *response)
 {
     struct stacks *stacks = collector->state;
-    int r = profile_record(profile, &collector->probes, stacks->request);
+    int r = profile_record(profile, &collector->object);
 
     if (r == 0) {
         profile_name(profile, stacks->kallsyms, &stacks->hierarchy);
@@ -141,7 +149,7 @@ static void get_profile(struct collector *collector, const struct request *reque
     }
     if (profile_parse(profile, collector->options, &stacks->hierarchy, request, &error) < 0) {
         response_fail(response, 400, "%s", error.text);
-    } else if (*collector->probes.measuring_since_ns == MEASURING_OFF) {
+    } else if (*collector->object.measuring_since_ns == MEASURING_OFF) {
         response_fail(response, 409, "measuring is paused; POST /-/resume first");
     } else if (__atomic_exchange_n(&stacks->is_busy, true, __ATOMIC_ACQUIRE)) {
         response_fail(response, 429, "another profile is being taken; try again when it has ended");
@@ -166,12 +174,14 @@ static void stop(struct collector *collector)
 const struct collector_type stacks_collector = {
     .name = "stacks",
     .help = "Blocked time by kernel function, and off-CPU profiles on request",
+    .needs = RESOURCE_BIT(RESOURCE_BLOCK_SITES),
+    .list_capabilities = list_capabilities,
     .state_size = sizeof(struct stacks),
     .start = start,
     .tick = tick,
     .collect = collect,
     .stop = stop,
-    .routes = (const struct collector_route[]){{"/debug/pprof/offcpu", get_profile, .waits = true},
-                                               {"/debug/pprof/switches", get_profile, .waits = true},
+    .routes = (const struct collector_route[]){{"/debug/pprof/offcpu", get_profile, .is_slow = true},
+                                               {"/debug/pprof/switches", get_profile, .is_slow = true},
                                                {0}},
 };

@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 
 #include "exporter/base/util.h"
-#include "exporter/loader/privileges.h"
 #include "exporter/registry/registry.h"
 #include "metrics/text.h"
 
@@ -39,16 +38,16 @@ static void print_collector(const struct collector *collector)
 
 static void print_needs(const struct options *options)
 {
-    struct need needs[NEEDS_MAX];
-    size_t n = privileges_needs(options, needs);
+    struct capability_list list;
 
-    for (const struct need *need = needs; need < needs + n; need++) {
+    selection_list_capabilities(options, &list);
+    for (const struct capability_need *need = list.needs; need < list.needs + list.n; need++) {
         AUTO_BUF detail = {0};
 
         buf_puts(&detail, "needs ");
-        privileges_put_name(&detail, need->capability);
-        buf_printf(&detail, " %s%s", need->purpose, need->lasting ? ", and keeps it" : "");
-        print_row(kernel_has_capability(need->capability) ? "ok" : "lacks", "flag", need->flag, buf_string(&detail));
+        capability_put_name(&detail, need->capability);
+        buf_printf(&detail, " %s%s", need->purpose, need->span == CAPABILITY_KEPT ? ", and keeps it" : "");
+        print_row(capability_is_held(need->capability) ? "ok" : "lacks", "flag", need->flag, buf_string(&detail));
     }
 }
 

@@ -2,11 +2,10 @@
 /* The command line's grammar. getopt_long would accept abbreviations, and each would then have to work for ever. */
 #include "exporter/commands/command_line.h"
 
-#include "bpf/abi/function.h"
 #include "exporter/base/suggest.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/flags.h"
-#include "exporter/loader/collector.h"
+#include "exporter/registry/selection.h"
 
 #define FLAGS_MAX 64
 
@@ -45,16 +44,17 @@ static int take_collector(struct parser *parser, const char *name, const char *v
     const char *off = skip_prefix(name, "no-collector.");
     const char *collector = off ? off : skip_prefix(name, "collector.");
     int index = collector ? collector_type_index(collector) : -1;
-    enum wish wish = off ? WISH_OFF : WISH_ON;
+    enum collector_flag collector_flag = off ? COLLECTOR_FLAG_OFF : COLLECTOR_FLAG_ON;
 
     if (index < 0)
         return 0;
     if (value)
         return error_set(error, -EINVAL, "--%s takes no value; write --collector.%s or --no-collector.%s", name,
                          collector, collector);
-    if (parser->options.collectors[index] != WISH_NONE && parser->options.collectors[index] != wish)
+    if (parser->options.collectors[index] != COLLECTOR_FLAG_ABSENT &&
+        parser->options.collectors[index] != collector_flag)
         return error_set(error, -EINVAL, "collector %s is switched both on and off; keep one of the flags", collector);
-    parser->options.collectors[index] = wish;
+    parser->options.collectors[index] = collector_flag;
     return 1;
 }
 
@@ -100,18 +100,18 @@ static int take_argument(struct parser *parser, struct error *error)
     return r != 0 ? r : refuse_unknown(argument, name, error);
 }
 
-static int check_probes(const struct options *options, struct error *error)
+static int check_targets(const struct options *options, struct error *error)
 {
     size_t n = options->functions.n + options->counts.n;
-    struct probe_spec one, other;
+    struct target_spec one, other;
 
-    if (n > FUNCTION_PROBES_MAX)
+    if (n > TARGETS_MAX)
         return error_set(error, -EINVAL, "%zu probes are too many; give --function and --count at most %d times in all",
-                         n, FUNCTION_PROBES_MAX);
+                         n, TARGETS_MAX);
     for (size_t i = 0; i < n; i++) {
-        options_probe(options, i, &one);
+        options_target(options, i, &one);
         for (size_t j = 0; j < i; j++) {
-            options_probe(options, j, &other);
+            options_target(options, j, &other);
             if (streq(one.label, other.label))
                 return error_set(error, -EINVAL, "two probes are called '%s'; give each its own LABEL=", one.label);
         }
@@ -121,13 +121,10 @@ static int check_probes(const struct options *options, struct error *error)
 
 static int check_collectors(const struct options *options, struct error *error)
 {
-    for (size_t i = 0; i < n_collector_types; i++) {
-        const struct collector_type *type = collector_types[i];
-
-        if (options->collectors[i] == WISH_OFF && type->is_asked_for && type->is_asked_for(options))
+    for (size_t i = 0; i < n_collector_types; i++)
+        if (options->collectors[i] == COLLECTOR_FLAG_OFF && selection_is_implied(options, i))
             return error_set(error, -EINVAL, "other flags need collector %s; drop them, or --no-collector.%s",
-                             type->name, type->name);
-    }
+                             collector_types[i]->name, collector_types[i]->name);
     return 0;
 }
 
@@ -146,39 +143,10 @@ int command_line_parse(int argc, char *const *argv, struct options *ret, struct 
             return -EINVAL;
     if (parser.options.report_ns == 0 && (parser.options.report_by != 0 || parser.options.report_count != 1))
         return error_set(error, -EINVAL, "--report.by and --report.count need a report; add --report=5s");
-    if (parser.options.stacks_user && !collector_is_named(&parser.options, "stacks"))
+    if (parser.options.stacks_user && !selection_is_named(&parser.options, "stacks"))
         return error_set(error, -EINVAL, "--stacks.user needs its collector; add --collector.stacks");
-    if (check_probes(&parser.options, error) < 0 || check_collectors(&parser.options, error) < 0)
+    if (check_targets(&parser.options, error) < 0 || check_collectors(&parser.options, error) < 0)
         return -EINVAL;
     *ret = parser.options;
     return 0;
-}
-
-static const char *describe_default(const struct collector_type *type)
-{
-    if (type->is_asked_for && !type->on_by_default)
-        return "on once its flags are given";
-    if (type->is_available)
-        return "on where the kernel has it";
-    return type->on_by_default ? "on" : "off";
-}
-
-void command_line_print_help(FILE *out)
-{
-    fputs("Usage: sched_exporter [FLAG]...\n"
-          "Serves the kernel's scheduling latency to Prometheus: who waited for a CPU, how long, and because of whom.\n"
-          "\nFlags, written --flag=value or --flag value:\n",
-          out);
-    for (const struct flag *flag = flags; flag->name; flag++) {
-        fprintf(out, "  --%s%s%s\n        %s", flag->name, flag->placeholder ? "=" : "",
-                flag->placeholder ? flag->placeholder : "", flag->help);
-        if (flag->preset)
-            fprintf(out, " (default: %s)", flag->preset);
-        fputs(flag->repeatable ? ". Repeatable.\n" : ".\n", out);
-    }
-
-    fputs("\nCollectors, switched off by --no-collector.NAME:\n", out);
-    for (size_t i = 0; i < n_collector_types; i++)
-        fprintf(out, "  --collector.%s\n        %s (default: %s).\n", collector_types[i]->name,
-                collector_types[i]->help, describe_default(collector_types[i]));
 }

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <stdio.h>
-
 #include "exporter/base/options.h"
 
 /* Returns 0, or -EINVAL for a bad command line. */
 int command_line_parse(int argc, char *const *argv, struct options *ret, struct error *error);
-
-void command_line_print_help(FILE *out);

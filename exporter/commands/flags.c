@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
-#include "bpf/abi/sched.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/parse.h"
 #include "exporter/base/util.h"
 #include "exporter/http/listen.h"
@@ -101,8 +101,8 @@ static int store_route(const struct flag *flag, const char *value, void *field, 
 
 static int store_function(const struct flag *flag, const char *value, void *field, struct error *error)
 {
-    struct probe_spec spec;
-    int r = probe_spec_parse(value, streq(flag->name, "function"), &spec, error);
+    struct target_spec spec;
+    int r = target_spec_parse(value, streq(flag->name, "function"), &spec, error);
 
     return r < 0 ? r : store_list_item(flag, value, field, error);
 }
@@ -150,7 +150,7 @@ const struct flag flags[] = {
     {"sched.max-threads", "N", NULL, "Size of the thread table (default: 32768, and more past 32 CPUs)",
      INTO(number, max_threads), .min = 1, .max = PID_MAX},
     {"cgroup.max", "N", "512", "How many cgroups get a name. 0 switches the per-cgroup work off",
-     INTO(number, cgroup_max), .max = NAMES_MAX},
+     INTO(number, cgroup_max), .max = CGROUP_NAMES_MAX},
     {"cgroup.depth", "N", "2", "Where to cut a path that holds no service, container or user",
      INTO(number, cgroup_depth), .max = 16},
     {"cgroup.level", "container|pod", "container", "What gets a name in Kubernetes", INTO(choice, cgroup_level)},

@@ -30,6 +30,7 @@ static void log_collectors(const struct registry *registry)
 
 static int serve(struct registry *registry, struct listeners *listeners, struct web *web, struct error *error)
 {
+    struct capability_list needs;
     struct server *server;
     struct ticker ticker;
     int r = registry_verdict(registry, error);
@@ -39,7 +40,8 @@ static int serve(struct registry *registry, struct listeners *listeners, struct 
     log_collectors(registry);
 
     AUTO_CLOSE int notify_fd = systemd_notify_open();
-    r = privileges_drop(registry->options, registry->filter.map_fd, error);
+    selection_list_capabilities(registry->options, &needs);
+    r = privileges_drop(registry->options->user, &needs, registry->filter.map_fd, error);
     if (r >= 0)
         r = server_start(listeners, web, routes_handle, registry, &server, error);
     if (r < 0)

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <time.h>
 
-#include "bpf/abi/common.h"
 #include "exporter/base/clock.h"
 
 static sigset_t stop_signals(void)

@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bpf/abi/common.h"
 #include "exporter/base/clock.h"
 
 static const uint64_t deadline_seconds[PHASE_HANDLING] = {

@@ -6,7 +6,6 @@
 #include <semaphore.h>
 #include <strings.h>
 
-#include "bpf/abi/common.h"
 #include "exporter/base/clock.h"
 #include "exporter/base/gzip.h"
 #include "exporter/base/log.h"

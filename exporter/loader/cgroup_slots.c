@@ -6,6 +6,7 @@
 #include <search.h>
 #include <sys/vfs.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "metrics/buf.h"

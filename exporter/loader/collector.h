@@ -1,60 +1,81 @@
 /* SPDX-License-Identifier: MIT */
+/* What a collector is. The collectors implement this interface, and the registry calls it. */
 #pragma once
 
 #include "exporter/base/options.h"
 #include "exporter/http/message.h"
+#include "exporter/loader/capabilities.h"
+#include "exporter/loader/filter.h"
 #include "exporter/loader/object.h"
 #include "metrics/snapshot.h"
 
-/* A collector at work. */
+/* A BPF map that one collector provides and another one needs. Collectors know nothing else of each other. */
+enum resource {
+    RESOURCE_BLOCK_SITES, /* blocked time by the kernel function that blocked */
+    N_RESOURCES,
+};
+
+#define RESOURCE_BIT(resource) (1U << (resource))
+
+struct resources {
+    unsigned wanted;          /* a RESOURCE_BIT for each one that a selected collector needs */
+    int map_fds[N_RESOURCES]; /* the provider sets its entry when it starts, and goes on owning the descriptor */
+};
+
+/* A collector in this process. */
 struct collector {
     const struct collector_type *type;
     const struct options *options;
     const struct filter *filter;
-    const struct collector
-        *siblings; /* all collectors, in the order of collector_types, which is that of their starts */
-    void *state;   /* type->state_size bytes, zeroed */
-    struct probes probes;
+    struct resources *resources;
+    void *state; /* type->state_size bytes, zeroed */
+    struct object object;
     struct health health;
     struct error error; /* why the start or the latest collect failed */
-    bool selected, required, running;
+    bool selected;      /* it is to run */
+    bool required;      /* the user asked for it, so its failure ends the program */
+    bool running;
 };
 
 /* A page that a collector serves to GET and HEAD. */
 struct collector_route {
     const char *path;
     void (*handle)(struct collector *collector, const struct request *request, struct response *response);
-    bool waits; /* it runs outside the lock, beside any other call but stop */
+    bool is_slow; /* it runs outside the lock, at the same time as any other call except stop */
 };
 
-/* exporter/collectors/NAME.c defines one of these as NAME_collector. One lock covers all calls after the start. */
+/*
+ * exporter/collectors/NAME.c defines one of these as NAME_collector. Only `start` and `collect` are mandatory. After
+ * the start, one lock covers all calls.
+ */
 struct collector_type {
     const char *name;
     const char *help;
     bool on_by_default;
-    /* Optional. Whether other flags imply --collector.NAME. */
+    /* Whether other flags imply --collector.NAME. */
     bool (*is_asked_for)(const struct options *options);
-    /* Optional. Where it says no, the collector is not on by default. */
+    /* Where this says no, the collector is not on by default. */
     bool (*is_available)(const struct options *options);
+    /* Sets of RESOURCE_BIT. The registry selects the providers of what a collector needs, and starts them first. */
+    unsigned provides, needs;
+    /* Adds the capabilities that these flags need beyond CAP_BPF and CAP_PERFMON. */
+    void (*list_capabilities)(const struct options *options, struct capability_list *list);
+
     size_t state_size;
     int (*start)(struct collector *collector, const struct kernel *kernel);
-    /* Optional. Once a second, for all that changes state. */
+    /* Once a second, for all work that changes state. */
     void (*tick)(struct collector *collector, uint64_t now_ns);
-    /* Optional. Just before each tick, and halfway between two, for the little that cannot wait a second. */
+    /* Twice a second: just before each tick, and halfway between two. */
     void (*half_tick)(struct collector *collector, uint64_t now_ns);
-    /* Only reads. After a failure, whatever it added is discarded. */
+    /* Adds its metrics to a scrape, and changes no state. After a failure, whatever it added is discarded. */
     int (*collect)(struct collector *collector, struct snapshot *snapshot);
-    /* Optional. Frees what `state` holds, also after a failed start. */
+    /* Frees what `state` holds. It is also called after a failed start. */
     void (*stop)(struct collector *collector);
-    /* Optional. Ends with a route that has no path. */
+    /* Ends with a route that has no path. */
     const struct collector_route *routes;
 };
 
-extern const struct collector_type *const collector_types[];
-extern const size_t n_collector_types;
-
-/* Returns -1 for an unknown name. */
-int collector_type_index(const char *name);
-
-/* Whether --collector.NAME is given. */
-bool collector_is_named(const struct options *options, const char *name);
+static inline bool resource_is_wanted(const struct collector *collector, enum resource resource)
+{
+    return collector->resources->wanted & RESOURCE_BIT(resource);
+}

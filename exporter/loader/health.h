@@ -15,7 +15,6 @@ struct health {
         const char *name, *method;
         const char *problem; /* why it could not attach, where that is known */
         bool attached;
-        char own_name[32]; /* for `name` to point at, where nothing else lasts long enough */
     } probes[HEALTH_PROBES_MAX];
     struct table_status {
         const char *name;

@@ -4,27 +4,17 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "exporter/base/file.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/loader/capabilities.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define INITIAL_USER_NAMESPACE 0xeffffffdu
-
-bool kernel_has_capability(int capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[2] = {0};
-
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
 
 bool kernel_sees_our_pids(void)
 {
@@ -35,10 +25,10 @@ bool kernel_sees_our_pids(void)
 
 static int check_privileges(struct error *error)
 {
-    bool bpf = kernel_has_capability(CAP_BPF), perfmon = kernel_has_capability(CAP_PERFMON);
+    bool bpf = capability_is_held(CAP_BPF), perfmon = capability_is_held(CAP_PERFMON);
     struct stat namespace;
 
-    if (!kernel_has_capability(CAP_SYS_ADMIN) && !(bpf && perfmon))
+    if (!capability_is_held(CAP_SYS_ADMIN) && !(bpf && perfmon))
         return error_set(error, -EPERM,
                          "no privileges to load BPF probes (%s missing); run as root, or with CAP_BPF and CAP_PERFMON",
                          bpf       ? "CAP_PERFMON"

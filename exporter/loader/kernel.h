@@ -27,8 +27,6 @@ bool kernel_switch_has_state(const struct kernel *kernel);
 
 bool kernel_has_struct(const struct kernel *kernel, const char *name);
 
-bool kernel_has_capability(int capability);
-
 /* False inside a pid namespace, where the probes' pids mean other processes, or none. */
 bool kernel_sees_our_pids(void);
 

@@ -2,81 +2,89 @@
 #pragma once
 
 #include "bpf/abi/common.h"
-#include "exporter/loader/filter.h"
 #include "exporter/loader/health.h"
 #include "exporter/loader/kernel.h"
 
-#define PROBES_LINKS_MAX 16
-#define PROBES_FDS_MAX 512
-#define PROBES_MAPPINGS_MAX 8
+struct bpf_map;
+struct bpf_object_skeleton;
+struct bpf_program;
 
-/* A map that gets its size at the start, unless that is 0. With `mapping`, it is a SHARED_ARRAY, and *mapping gets its
- * address. */
-struct map_spec {
-    const char *name;
-    uint32_t entries;
-    void *mapping;
-};
-
-struct probes_spec {
-    const void *(*elf)(size_t *ret_size); /* NAME_bpf__elf_bytes, from the skeleton */
-    const void *config;                   /* for CONFIG */
-    size_t config_size;
-    size_t row_size;             /* where it is less than the object declares */
-    const struct filter *filter; /* for an object that includes filter.h */
-    unsigned drop_reasons;       /* those that the programs can count, as 1 << reason */
-    const struct map_spec *maps; /* ends with a map that has no name */
-};
+#define OBJECT_FDS_MAX 512
+#define OBJECT_MAPPINGS_MAX 8
 
 /*
- * One collector's BPF object, and all that the kernel holds for it. Every object has a SHARED_ARRAY "cpus" with one
- * row for each CPU, which starts with struct drops. All zeros is empty.
+ * One collector's BPF object, and all that the kernel holds for it. Every object has an array "cpus" with one row of
+ * counters for each possible CPU, and every row starts with struct drops. A zeroed object is safe to close.
  */
-struct probes {
-    struct bpf_object *object;
+struct object {
+    void *bpf; /* the struct that bpftool generated, with the typed maps and programs */
+    struct bpf_object_skeleton *skeleton;
+    struct bpf_map *rows_map;
+    volatile __u64 *measuring_since_ns;
+
     unsigned n_cpus, n_cpus_online;
-    void *cpus;
+    void *rows; /* CPU 0's row; the others follow, row_size apart */
     size_t row_size;
     unsigned drop_reasons;
-    volatile uint64_t *measuring_since_ns;
-    struct kept_link {
-        struct bpf_link *link;
-        const char *program;
-    } links[PROBES_LINKS_MAX];
+
     struct mapping {
         void *address;
         size_t size;
-    } mappings[PROBES_MAPPINGS_MAX];
+    } mappings[OBJECT_MAPPINGS_MAX];
     struct kept_fd {
         int fd;
-        const char *program; /* its name, if it is a program */
-    } fds[PROBES_FDS_MAX];
-    size_t n_links, n_mappings, n_fds;
+        const struct bpf_program *copy_of; /* NULL for a descriptor that is not a program */
+    } fds[OBJECT_FDS_MAX];
+    size_t n_mappings, n_fds;
 };
 
-/* Opens, loads and attaches. The programs measure nothing before probes_switch. Close the probes after a failure too.
+/*
+ * Opens the skeleton `name`, such as sched_bpf, into the object `owner`. Evaluates to the skeleton, in which
+ * the caller sets the configuration before loading, or to NULL with `error` set.
  */
-int probes_start(struct probes *probes, const struct kernel *kernel, const struct probes_spec *spec,
+#define OBJECT_OPEN(owner, name, kernel, error)                                                                  \
+    ({                                                                                                           \
+        struct name *opened = name##__open();                                                                    \
+        if (opened)                                                                                              \
+            *(owner) =                                                                                           \
+                (struct object){opened, opened->skeleton, opened->maps.cpus, &opened->data->measuring_since_ns}; \
+        else                                                                                                     \
+            kernel_explain(kernel, -errno, "open the probes", error);                                            \
+        opened;                                                                                                  \
+    })
+
+/* What the loader does with one map. A field that is zero asks for nothing. */
+struct map_spec {
+    struct bpf_map *map;
+    uint32_t entries;
+    void *ret_address;    /* for a SHARED_ARRAY: a pointer that gets the address at which the array is mapped */
+    const int *shared_fd; /* an existing map to use in its place */
+};
+
+struct object_spec {
+    size_t row_size;             /* for rows that are cut shorter than their type */
+    unsigned drop_reasons;       /* those that the programs can count, as 1 << reason */
+    const struct map_spec *maps; /* ends with an entry that has no map */
+};
+
+/* Sizes the maps, loads the programs and maps the arrays. Close the object after a failure too. */
+int object_load(struct object *object, const struct kernel *kernel, const struct object_spec *spec,
+                struct error *error);
+
+/*
+ * Loads the object, attaches its tp_btf/ and iter/ programs, and lists each of them in `health`. They measure nothing
+ * until object_set_measuring is called.
+ */
+int object_start(struct object *object, const struct kernel *kernel, const struct object_spec *spec,
                  struct health *health, struct error *error);
 
-/* The first steps of probes_start, for a collector that attaches its programs itself. */
-int probes_open(struct probes *probes, const struct kernel *kernel, const struct probes_spec *spec,
-                struct error *error);
-int probes_load(struct probes *probes, const struct kernel *kernel, const struct probes_spec *spec,
-                struct error *error);
+/* Takes over a program, link or event that a collector made itself. `copy_of` is the original of a copied program. */
+void object_keep_fd(struct object *object, int fd, const struct bpf_program *copy_of);
+/* Closes all but the first `n_left` of those descriptors. */
+void object_close_fds(struct object *object, size_t n_left);
 
-int probes_map_fd(const struct probes *probes, const char *name);
+void object_set_measuring(struct object *object, bool on);
+void object_close(struct object *object);
 
-/* Runs an attached iterator. Returns a descriptor to read its output from, or -errno. */
-int probes_open_iterator(const struct probes *probes, const char *program);
-
-/* For programs, links and events that a collector makes without libbpf's objects. */
-void probes_keep_fd(struct probes *probes, int fd, const char *program);
-/* Closes all but the first `n_left` of those. */
-void probes_close_fds(struct probes *probes, size_t n_left);
-
-/* The size of a table for bpf/thread_table.h that has at least so many places. */
+/* The size of a table for bpf/thread_table.h that has at least `wanted` entries. */
 uint32_t thread_table_size(uint64_t wanted);
-
-void probes_switch(struct probes *probes, bool on);
-void probes_close(struct probes *probes);

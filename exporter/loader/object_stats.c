@@ -40,48 +40,63 @@ static void add_program(struct program_totals *totals, int fd)
     totals->skipped += info.recursion_misses;
 }
 
-static struct program_totals program_totals(const struct probes *probes, const struct bpf_program *program)
+static struct program_totals program_totals(const struct object *object, const struct bpf_program *program)
 {
     struct program_totals totals = {0};
 
     if (bpf_program__autoload(program))
         add_program(&totals, bpf_program__fd(program));
-    for (const struct kept_fd *kept = probes->fds; kept < probes->fds + probes->n_fds; kept++)
-        if (kept->program && streq(kept->program, bpf_program__name(program)))
+    for (const struct kept_fd *kept = object->fds; kept < object->fds + object->n_fds; kept++)
+        if (kept->copy_of == program)
             add_program(&totals, kept->fd);
     return totals;
 }
 
-void probes_count_losses(const struct probes *probes, struct health *health)
+void object_count_losses(const struct object *object, struct health *health)
 {
-    const struct drops *drops = probes->cpus;
+    const struct drops *drops = object->rows;
     struct bpf_program *program;
     uint64_t skipped = 0;
 
     if (!drops)
         return;
     for (unsigned reason = 0; reason < N_DROP_REASONS; reason++)
-        if (probes->drop_reasons & 1U << reason)
-            health_loss(health, drop_reason_names[reason])->count = rows_sum(probes, &drops->count[reason]);
+        if (object->drop_reasons & 1U << reason)
+            health_loss(health, drop_reason_names[reason])->count = rows_sum(object, &drops->count[reason]);
 
     /* The kernel skips a program that is already running on that CPU. */
-    bpf_object__for_each_program (program, probes->object)
-        skipped += program_totals(probes, program).skipped;
+    bpf_object__for_each_program (program, *object->skeleton->obj)
+        skipped += program_totals(object, program).skipped;
     struct loss *recursion = health_loss(health, "recursion");
     recursion->count = MAX(recursion->count, skipped);
 }
 
-void probes_collect_stats(const struct probes *probes, struct snapshot *snapshot)
+void object_collect_stats(const struct object *object, struct snapshot *snapshot)
 {
     struct bpf_program *program;
 
-    if (!probes->object)
+    if (!object->skeleton)
         return;
-    bpf_object__for_each_program (program, probes->object) {
-        struct program_totals totals = program_totals(probes, program);
+    bpf_object__for_each_program (program, *object->skeleton->obj) {
+        struct program_totals totals = program_totals(object, program);
         const struct labels *labels = snapshot_label(snapshot, NULL, "program", bpf_program__name(program));
 
         snapshot_add(snapshot, &runs, labels, totals.runs);
         snapshot_add(snapshot, &run_time, labels, totals.run_ns);
     }
+}
+
+int object_enable_stats(struct error *error)
+{
+    int fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
+
+    if (fd < 0)
+        return error_set(error, fd, "cannot switch on BPF statistics: %s; --bpf.stats needs CAP_SYS_ADMIN",
+                         strerror(-fd));
+    return fd;
+}
+
+const char *object_libbpf_version(void)
+{
+    return libbpf_version_string();
 }

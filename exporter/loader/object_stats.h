@@ -5,7 +5,12 @@
 #include "metrics/snapshot.h"
 
 /* Brings the losses that the programs and the kernel have counted into `health`. */
-void probes_count_losses(const struct probes *probes, struct health *health);
+void object_count_losses(const struct object *object, struct health *health);
 
 /* Adds what the kernel has counted for each program while --bpf.stats held its statistics on. */
-void probes_collect_stats(const struct probes *probes, struct snapshot *snapshot);
+void object_collect_stats(const struct object *object, struct snapshot *snapshot);
+
+/* Has the kernel count every program's runs and time for as long as the returned descriptor stays open. */
+int object_enable_stats(struct error *error);
+
+const char *object_libbpf_version(void);

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "bpf/abi/common.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 #include "exporter/registry/proc_stat.h"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/registry/registry.h"
 
-#include <bpf/bpf.h>
 #include <malloc.h>
 
 #include "exporter/base/clock.h"
@@ -14,40 +13,43 @@ static void collector_stop(struct collector *collector)
 {
     if (collector->state && collector->type->stop)
         collector->type->stop(collector);
-    probes_close(&collector->probes);
+    object_close(&collector->object);
     free(collector->state);
 }
 
-static void collector_start(struct collector *collector, const struct kernel *kernel)
-{
-    collector->state = calloc(1, collector->type->state_size + 1);
-    int r = collector->state ? collector->type->start(collector, kernel) : error_no_memory(&collector->error);
+static void collector_start(struct registry *registry, struct collector *collector, const struct kernel *kernel);
 
-    /* The state stays after a failure, since --check reads the health that points into it. */
+static int start_providers(struct registry *registry, struct collector *collector, const struct kernel *kernel)
+{
+    for (size_t i = 0; i < n_collector_types; i++) {
+        struct collector *provider = &registry->collectors[i];
+
+        if (!(provider->type->provides & collector->type->needs))
+            continue;
+        collector_start(registry, provider, kernel);
+        if (!provider->running)
+            return error_set(&collector->error, -ENOENT, "it needs collector %s, which is down", provider->type->name);
+    }
+    return 0;
+}
+
+/* Starts a selected collector, unless that has been tried before. */
+static void collector_start(struct registry *registry, struct collector *collector, const struct kernel *kernel)
+{
+    if (!collector->selected || collector->state)
+        return;
+    collector->state = calloc(1, collector->type->state_size + 1);
+
+    int r = collector->state ? start_providers(registry, collector, kernel) : error_no_memory(&collector->error);
+    if (r >= 0)
+        r = collector->type->start(collector, kernel);
+
+    /* The state stays after a failure, because --check reads the health that points into it. */
     collector->running = r >= 0;
     if (collector->running)
-        probes_switch(&collector->probes, true);
+        object_set_measuring(&collector->object, true);
     else
-        probes_close(&collector->probes);
-}
-
-static void collector_select(struct collector *collector, enum wish wish)
-{
-    const struct collector_type *type = collector->type;
-    bool by_default = type->on_by_default && !collector->options->disable_default_collectors &&
-                      (!type->is_available || type->is_available(collector->options));
-
-    collector->required = wish == WISH_ON || (type->is_asked_for && type->is_asked_for(collector->options));
-    collector->selected = collector->required || (wish == WISH_NONE && by_default);
-}
-
-static int enable_stats(struct registry *registry, struct error *error)
-{
-    registry->stats_fd = bpf_enable_stats(BPF_STATS_RUN_TIME);
-    if (registry->stats_fd >= 0)
-        return 0;
-    return error_set(error, registry->stats_fd, "cannot switch on BPF statistics: %s; --bpf.stats needs CAP_SYS_ADMIN",
-                     strerror(-registry->stats_fd));
+        object_close(&collector->object);
 }
 
 static int start_selected(struct registry *registry, struct error *error)
@@ -59,13 +61,12 @@ static int start_selected(struct registry *registry, struct error *error)
         return r;
     r = filter_open(&registry->filter, registry->options, &kernel, error);
     if (r == 0 && registry->options->bpf_stats)
-        r = enable_stats(registry, error);
-    for (size_t i = 0; r == 0 && i < n_collector_types; i++)
-        if (registry->collectors[i].selected)
-            collector_start(&registry->collectors[i], &kernel);
+        r = registry->stats_fd = object_enable_stats(error);
+    for (size_t i = 0; r >= 0 && i < n_collector_types; i++)
+        collector_start(registry, &registry->collectors[i], &kernel);
     kernel_close(&kernel);
     malloc_trim(0); /* loading took several times the memory that serving does */
-    return r;
+    return r < 0 ? r : 0;
 }
 
 int registry_new(const struct options *options, struct registry **ret, struct error *error)
@@ -78,11 +79,16 @@ int registry_new(const struct options *options, struct registry **ret, struct er
     registry->stats_fd = -1;
     pthread_mutex_init(&registry->lock, NULL);
     for (size_t i = 0; i < n_collector_types; i++) {
-        registry->collectors[i].type = collector_types[i];
-        registry->collectors[i].options = options;
-        registry->collectors[i].filter = &registry->filter;
-        registry->collectors[i].siblings = registry->collectors;
-        collector_select(&registry->collectors[i], options->collectors[i]);
+        struct collector *collector = &registry->collectors[i];
+
+        collector->type = collector_types[i];
+        collector->options = options;
+        collector->filter = &registry->filter;
+        collector->resources = &registry->resources;
+        collector->required = selection_is_required(options, i);
+        collector->selected = selection_includes(options, i);
+        if (collector->selected)
+            registry->resources.wanted |= collector->type->needs;
     }
 
     int r = start_selected(registry, error);
@@ -155,10 +161,10 @@ bool registry_route(struct registry *registry, const struct request *request, st
         if (!collector->running) {
             response_fail(response, 404, "this page needs --collector.%s", collector->type->name);
         } else if (request_allow(request, response, METHODS_READ)) {
-            if (!route->waits)
+            if (!route->is_slow)
                 pthread_mutex_lock(&registry->lock);
             route->handle(collector, request, response);
-            if (!route->waits)
+            if (!route->is_slow)
                 pthread_mutex_unlock(&registry->lock);
         }
         return true;
@@ -171,7 +177,7 @@ void registry_pause(struct registry *registry, bool paused)
     pthread_mutex_lock(&registry->lock);
     if (registry->paused != paused) {
         for (size_t i = 0; i < n_collector_types; i++)
-            probes_switch(&registry->collectors[i].probes, !paused);
+            object_set_measuring(&registry->collectors[i].object, !paused);
         registry->paused = paused;
         log_info(paused ? "paused" : "resumed");
     }
@@ -189,7 +195,7 @@ static struct outcome collector_collect(struct collector *collector, struct snap
         snapshot_truncate(snapshot, before);
         success = false;
     }
-    probes_count_losses(&collector->probes, &collector->health);
+    object_count_losses(&collector->object, &collector->health);
     return (struct outcome){collector, success, clock_now_ns() - start_ns};
 }
 

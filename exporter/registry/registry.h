@@ -3,7 +3,8 @@
 
 #include <pthread.h>
 
-#include "exporter/loader/collector.h"
+#include "exporter/base/clock.h"
+#include "exporter/registry/selection.h"
 
 /* The collectors of this process, in the order of collector_types. Any thread may use it. */
 struct registry {
@@ -13,6 +14,7 @@ struct registry {
     bool paused;
     uint64_t beats;
     struct filter filter;
+    struct resources resources;
     struct collector collectors[];
 };
 

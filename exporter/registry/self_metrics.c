@@ -2,8 +2,6 @@
 /* The sched_exporter_* metrics. */
 #include "exporter/registry/self_metrics.h"
 
-#include <bpf/libbpf.h>
-
 #include "config.h"
 #include "exporter/loader/object_stats.h"
 #include "exporter/registry/process_metrics.h"
@@ -50,7 +48,7 @@ void self_metrics_add_collector(struct snapshot *snapshot, const struct outcome 
     if (collector->running)
         add_health(snapshot, &collector->health, name);
     if (collector->options->bpf_stats)
-        probes_collect_stats(&collector->probes, snapshot);
+        object_collect_stats(&collector->object, snapshot);
 }
 
 void self_metrics_add_exporter(struct snapshot *snapshot, bool paused)
@@ -58,7 +56,7 @@ void self_metrics_add_exporter(struct snapshot *snapshot, bool paused)
     const struct labels *build = snapshot_label(snapshot, NULL, "version", VERSION);
 
     build = snapshot_label(snapshot, build, "revision", REVISION);
-    snapshot_add(snapshot, &build_info, snapshot_label(snapshot, build, "libbpf", libbpf_version_string()), 1);
+    snapshot_add(snapshot, &build_info, snapshot_label(snapshot, build, "libbpf", object_libbpf_version()), 1);
     snapshot_add(snapshot, &is_paused, NULL, paused);
     process_metrics_add(snapshot);
 }

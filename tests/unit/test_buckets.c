@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "bpf/abi/sched.h"
+#include "exporter/base/clock.h"
 #include "tests/unit/unit.h"
 
 /* Wide enough for (2^64)^4 * 2^120. */

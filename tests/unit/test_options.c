@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/base/log.h"
 #include "exporter/commands/command_line.h"
-#include "exporter/loader/collector.h"
+#include "exporter/registry/selection.h"
 #include "tests/unit/unit.h"
 
 /* Splits at spaces. The options point into the words, which last until the next call. */
@@ -41,16 +41,16 @@ TEST(both_spellings)
     assert_int_equal(options.listen_addresses.n, 2);
     assert_string_equal(options.listen_addresses.items[1], "localhost:2");
     assert_int_equal(options.log_level, LOG_LEVEL_WARN);
-    assert_int_equal(options.collectors[collector_type_index("softirq")], WISH_OFF);
+    assert_int_equal(options.collectors[collector_type_index("softirq")], COLLECTOR_FLAG_OFF);
     assert_true(options.bpf_stats);
     assert_int_equal(options.report_ns, 62500250000);
 }
 
-TEST(lists_and_probes)
+TEST(lists_and_targets)
 {
     static const uint32_t cpus[] = {0, 1, 2, 3, 8, 9};
     struct options options;
-    struct probe_spec spec;
+    struct target_spec spec;
     struct error error;
 
     assert_int_equal(
@@ -62,12 +62,12 @@ TEST(lists_and_probes)
     assert_string_equal(options.filter_cgroups.items[0], "/a,b");
     assert_string_equal(options.filter_cgroups.items[1], "/c");
 
-    options_probe(&options, 0, &spec);
+    options_target(&options, 0, &spec);
     assert_string_equal(spec.label, "/a=b/c:d@V");
     assert_string_equal(spec.scope, "/a=b/c");
     assert_string_equal(spec.name, "d@V");
-    options_probe(&options, 1, &spec);
-    assert_int_equal(spec.kind, PROBE_TRACEPOINT);
+    options_target(&options, 1, &spec);
+    assert_int_equal(spec.kind, TARGET_TRACEPOINT);
     assert_string_equal(spec.label, "x");
 }
 
@@ -120,4 +120,4 @@ TEST(mistakes_name_their_fix)
     }
 }
 
-RUN_TESTS(CASE(defaults), CASE(both_spellings), CASE(lists_and_probes), CASE(mistakes_name_their_fix))
+RUN_TESTS(CASE(defaults), CASE(both_spellings), CASE(lists_and_targets), CASE(mistakes_name_their_fix))

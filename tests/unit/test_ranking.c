@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "bpf/abi/common.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/ranking.h"
 #include "tests/unit/unit.h"
 

@@ -1,186 +1,152 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/collectors/function/attach.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 
-#include "bpf/abi/function.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
+#include "exporter/collectors/function/programs.h"
 
-#define PERF_CONFIG_RETPROBE 1
+#define ENOTSUPP 524 /* internal to the kernel, but some system calls return it */
 
-/* Loads a copy of a template, which libbpf has relocated by loading it, with this probe's number written in. */
-static int load_copy(const struct attachment *attachment, const char *name, enum bpf_prog_type type,
-                     struct bpf_prog_load_opts *load_options)
+static const char *describe_refusal(int code)
 {
-    struct probes *probes = &attachment->collector->probes;
-    const struct bpf_program *template = bpf_object__find_program_by_name(probes->object, name);
-    size_t n = bpf_program__insn_cnt(template);
-    AUTO_FREE struct bpf_insn *code = calloc(n, sizeof(*code));
-
-    if (!code)
-        return -ENOMEM;
-    memcpy(code, bpf_program__insns(template), n * sizeof(*code));
-    for (size_t i = 0; i + 1 < n; i++)
-        if (code[i].code == (BPF_LD | BPF_IMM | BPF_DW) && code[i].src_reg == 0 &&
-            code[i + 1].imm == (__s32)(PROBE_NUMBER_MARK >> 32))
-            code[i].imm = (__s32)attachment->number;
-
-    int fd = bpf_prog_load(type, name, "Dual MIT/GPL", code, n, load_options);
-    if (fd >= 0)
-        probes_keep_fd(probes, fd, name);
-    return fd;
+    switch (-code) {
+    case 0:
+        return "not tried";
+    case ENODEV:
+        return "not in this kernel";
+    case ENOTSUPP:
+        return "not supported";
+    case ENOENT:
+        return "cannot name this function";
+    case EINVAL:
+        return "the kernel does not let this function be probed";
+    default:
+        return strerror(-code);
+    }
 }
 
-static int attach_program(const struct attachment *attachment, const char *tracepoint, int program_fd)
+static const char *perf_privilege_fix(const char *otherwise)
 {
-    int fd = program_fd < 0 ? program_fd : bpf_raw_tracepoint_open(tracepoint, program_fd);
+    return capability_is_held(CAP_SYS_ADMIN) ? otherwise : "run as root, or add CAP_SYS_ADMIN";
+}
 
-    if (fd < 0)
-        return fd;
-    probes_keep_fd(&attachment->collector->probes, fd, NULL);
+static int attach_kernel_function(struct target *target, const struct attachment *attachment)
+{
+    enum function_method method = (enum function_method)attachment->collector->options->function_method;
+    int by_fentry = 0, by_kprobe = 0;
+
+    if (method != METHOD_KPROBE) {
+        target->status->method = "fentry";
+        by_fentry = attach_fentry(attachment, target->symbol.name, target->symbol.module);
+        if (by_fentry == 0)
+            return 0;
+    }
+    if (method != METHOD_FENTRY) {
+        target->status->method = "kprobe";
+        by_kprobe = attach_kprobe(attachment, target->symbol.name, target->symbol.module);
+        if (by_kprobe == 0)
+            return 0;
+    }
+
+    const char *fix = by_kprobe == -ENODEV ? "use a kernel that allows fentry or has CONFIG_KPROBE_EVENTS"
+                                           : perf_privilege_fix("probe a caller or a callee instead");
+    return error_set(&target->error, -EOPNOTSUPP, "cannot probe %.200s by fentry (%s) or by kprobe (%s); %s",
+                     target->symbol.name, describe_refusal(by_fentry), describe_refusal(by_kprobe), fix);
+}
+
+static int attach_user_function(struct target *target, const struct attachment *attachment)
+{
+    /* Only the probed process then pays for the traps. With several events, each would see every return. */
+    int r = attach_uprobe(attachment, &target->file, filter_only_pid(attachment->collector->options));
+
+    target->status->method = "uprobe";
+    if (r < 0)
+        return error_set(
+            &target->error, r, "cannot put a uprobe on %.200s (%s); %s", target->spec.name, describe_refusal(r),
+            r == -ENODEV ? "use a kernel with CONFIG_UPROBE_EVENTS" : perf_privilege_fix("probe another function"));
     return 0;
 }
 
-/* Undoes a half-attached pair. */
-static int finish(const struct attachment *attachment, size_t n_fds_before, int r)
+static int refuse_tracepoint(struct target *target, const struct kernel *kernel, bool has_tracefs)
 {
-    if (r < 0)
-        probes_close_fds(&attachment->collector->probes, n_fds_before);
-    return r;
-}
+    struct suggestions nearest = {.typed = target->spec.name};
 
-/* Returns a descriptor of the module's BTF. Listing those takes CAP_SYS_ADMIN. */
-static int open_module_btf(const char *module, __u32 *ret_id)
-{
-    for (__u32 id = 0; bpf_btf_get_next_id(id, &id) == 0;) {
-        char name[64] = "";
-        struct bpf_btf_info info = {.name = (uintptr_t)name, .name_len = sizeof(name)};
-        __u32 size = sizeof(info);
-        int fd = bpf_btf_get_fd_by_id(id);
+    if (!has_tracefs && streq(target->spec.scope, "syscalls"))
+        return error_set(&target->error, -ENOENT,
+                         "system call events need tracefs; mount it at %s/kernel/tracing, and have CAP_DAC_READ_SEARCH",
+                         kernel->sysfs);
+    for (__u32 id = 1; id < btf__type_cnt(kernel->btf); id++) {
+        const char *type = btf__name_by_offset(kernel->btf, btf__type_by_id(kernel->btf, id)->name_off);
+        const char *name = type ? skip_prefix(type, "btf_trace_") : NULL;
 
-        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && info.kernel_btf && streq(name, module)) {
-            *ret_id = id;
-            return fd;
-        }
-        close_pointer(&fd);
+        if (name)
+            suggestions_offer(&nearest, name);
     }
-    return -ENOENT;
+    if (nearest.n > 0 && !streq(nearest.names[0], target->spec.name))
+        return error_set(&target->error, -ENOENT, "no tracepoint %.100s/%.200s; the nearest event is %s",
+                         target->spec.scope, target->spec.name, nearest.names[0]);
+    return error_set(&target->error, -ENOENT,
+                     "no tracepoint %.100s/%.200s; find its group in %s/kernel/tracing/available_events",
+                     target->spec.scope, target->spec.name, kernel->sysfs);
 }
 
-static int attach_trampoline(const struct attachment *attachment, const char *name, enum bpf_attach_type type,
-                             int btf_fd, int function_id)
+/* An event's name alone finds a raw tracepoint. Only tracefs knows the groups, and the events of system calls. */
+static int attach_tracepoint(struct target *target, const struct attachment *attachment)
 {
-    LIBBPF_OPTS(bpf_prog_load_opts, load_options, .expected_attach_type = type, .attach_btf_id = (__u32)function_id,
-                .attach_btf_obj_fd = btf_fd < 0 ? 0 : (__u32)btf_fd);
+    const char *sysfs = attachment->kernel->sysfs;
+    AUTO_BUF id = {0};
+    bool has_tracefs = file_read(&id, "%s/kernel/tracing/events/header_page", sysfs) == 0;
 
-    return attach_program(attachment, NULL, load_copy(attachment, name, BPF_PROG_TYPE_TRACING, &load_options));
+    target->status->method = "tracepoint";
+    if (has_tracefs &&
+        file_read(&id, "%s/kernel/tracing/events/%s/%s/id", sysfs, target->spec.scope, target->spec.name) < 0)
+        return refuse_tracepoint(target, attachment->kernel, true);
+
+    int r = attach_raw_tracepoint(attachment, target->spec.name);
+    if (r == -ENOENT && !has_tracefs)
+        return refuse_tracepoint(target, attachment->kernel, false);
+    if (r == -ENOENT)
+        r = attach_trace_event(attachment, strtoull(id.data, NULL, 10));
+    return r < 0 ? kernel_explain(attachment->kernel, r, "attach to the tracepoint", &target->error) : 0;
 }
 
-int attach_fentry(const struct attachment *attachment, const char *function, const char *module)
+static bool is_same_target(const struct target *a, const struct target *b)
 {
-    size_t n_fds = attachment->collector->probes.n_fds;
-    struct btf *kernel_btf = attachment->kernel->btf;
-    __u32 btf_id = 0;
-    AUTO_CLOSE int btf_fd = *module ? open_module_btf(module, &btf_id) : -1;
-    struct btf *module_btf = btf_fd >= 0 ? btf__load_from_kernel_by_id_split(btf_id, kernel_btf) : NULL;
-
-    if (*module && !module_btf)
-        return -ENOENT;
-    int id = btf__find_by_name_kind(*module ? module_btf : kernel_btf, function, BTF_KIND_FUNC);
-    btf__free(module_btf);
-    if (id < 0)
-        return id;
-
-    /* The return first: an entry without one would pose as a hung call. */
-    int r = attachment->timed ? attach_trampoline(attachment, "on_fexit", BPF_TRACE_FEXIT, btf_fd, id) : 0;
-    if (r == 0)
-        r = attach_trampoline(attachment, attachment->timed ? "on_fentry" : "on_hit", BPF_TRACE_FENTRY, btf_fd, id);
-    return finish(attachment, n_fds, r);
+    if (!a->spec.timed || !b->spec.timed || a->spec.kind != b->spec.kind || a->error.text[0] || b->error.text[0])
+        return false;
+    if (a->spec.kind == TARGET_KERNEL_FUNCTION)
+        return a->symbol.place == b->symbol.place;
+    return a->file.status.st_dev == b->file.status.st_dev && a->file.status.st_ino == b->file.status.st_ino &&
+           a->file.offset == b->file.offset;
 }
 
-/* A program on a perf event runs on every CPU, whichever one the event is opened for. */
-static int open_event(const struct attachment *attachment, struct perf_event_attr attributes, int pid)
+int target_table_attach(struct target_table *table, struct collector *collector, const struct kernel *kernel)
 {
-    attributes.size = sizeof(attributes);
-
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, pid < 0 ? 0 : -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    probes_keep_fd(&attachment->collector->probes, fd, NULL);
-    return fd;
-}
-
-static int attach_to_event(const struct attachment *attachment, const char *name, enum bpf_prog_type type, int event_fd)
-{
-    int program_fd = event_fd < 0 ? event_fd : load_copy(attachment, name, type, NULL);
-
-    if (program_fd < 0)
-        return program_fd;
-    return ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ? -errno : 0;
-}
-
-static int attach_pair(const struct attachment *attachment, const char *source, struct perf_event_attr attributes,
-                       int pid)
-{
-    size_t n_fds = attachment->collector->probes.n_fds;
-    bool in_kernel = streq(source, "kprobe");
-    AUTO_BUF type = {0};
+    static int (*const attach[])(struct target *, const struct attachment *) = {
+        [TARGET_KERNEL_FUNCTION] = attach_kernel_function,
+        [TARGET_USER_FUNCTION] = attach_user_function,
+        [TARGET_TRACEPOINT] = attach_tracepoint,
+    };
     int r = 0;
 
-    if (file_read(&type, "%s/bus/event_source/devices/%s/type", attachment->collector->options->sysfs, source) < 0)
-        return -ENODEV;
-    attributes.type = (__u32)strtoul(type.data, NULL, 10);
+    for (unsigned i = 0; i < table->n; i++) {
+        struct target *target = &table->targets[i];
+        const struct attachment attachment = {collector, collector->object.bpf, kernel, i, target->spec.timed};
 
-    /* Kprobes run newest first. So the entry's is made first, to see whether the return's found room in its pool. */
-    int entry_fd = open_event(attachment, attributes, pid);
-    if (entry_fd >= 0 && attachment->timed) {
-        attributes.config = PERF_CONFIG_RETPROBE;
-        r = attach_to_event(attachment, in_kernel ? "on_kretprobe" : "on_uretprobe", BPF_PROG_TYPE_KPROBE,
-                            open_event(attachment, attributes, pid));
+        /* Their returns would come in the order of their entries, which no real calls do. */
+        for (const struct target *earlier = table->targets; earlier < target; earlier++)
+            if (is_same_target(earlier, target))
+                (void)error_set(&target->error, -EINVAL, "%.300s and %.300s are one function; keep one of them",
+                                earlier->spec.label, target->spec.label);
+        target->status = health_add_probe(&collector->health, target->spec.label, "none");
+        target->status->attached = !target->error.text[0] && attach[target->spec.kind](target, &attachment) == 0;
+        if (target->status->attached)
+            continue;
+        target->status->problem = target->error.text;
+        if (r == 0)
+            r = error_set(&collector->error, -EIO, "%s", target->error.text);
     }
-    const char *entry = in_kernel ? "on_kprobe" : "on_uprobe";
-    if (r == 0)
-        r = attach_to_event(attachment, attachment->timed ? entry : "on_hit", BPF_PROG_TYPE_KPROBE, entry_fd);
-    return finish(attachment, n_fds, r);
-}
-
-int attach_kprobe(const struct attachment *attachment, const char *function, const char *module)
-{
-    char name[640];
-
-    snprintf(name, sizeof(name), "%s%s%s", module, *module ? ":" : "", function);
-    return attach_pair(attachment, "kprobe", (struct perf_event_attr){.kprobe_func = (uintptr_t)name}, -1);
-}
-
-int attach_uprobe(const struct attachment *attachment, const struct user_target *target, int pid)
-{
-    char path[32];
-
-    /* The very file that was read, even if its name leads elsewhere by now. */
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", target->fd);
-    return attach_pair(attachment, "uprobe",
-                       (struct perf_event_attr){.uprobe_path = (uintptr_t)path, .probe_offset = target->offset}, pid);
-}
-
-int attach_raw_tracepoint(const struct attachment *attachment, const char *name)
-{
-    size_t n_fds = attachment->collector->probes.n_fds;
-
-    return finish(
-        attachment, n_fds,
-        attach_program(attachment, name, load_copy(attachment, "on_hit", BPF_PROG_TYPE_RAW_TRACEPOINT, NULL)));
-}
-
-int attach_trace_event(const struct attachment *attachment, uint64_t id)
-{
-    size_t n_fds = attachment->collector->probes.n_fds;
-    int event_fd = open_event(attachment, (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = id}, -1);
-
-    return finish(attachment, n_fds, attach_to_event(attachment, "on_hit", BPF_PROG_TYPE_TRACEPOINT, event_fd));
+    return r;
 }

@@ -1,24 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/* Chooses the method by which each target is probed, and explains the kernel's refusals. */
 #pragma once
 
-#include "exporter/collectors/function/user_target.h"
+#include "exporter/collectors/function/targets.h"
 #include "exporter/loader/collector.h"
 
-/* The ways to put one probe's programs on its target. All that they attach belongs to the collector's probes. */
-
-struct attachment {
-    struct collector *collector;
-    const struct kernel *kernel;
-    unsigned number; /* the probe's place in the table */
-    bool timed;
-};
-
-/* Each returns 0, or -errno with nothing left attached. */
-
-/* `module` is empty for the kernel itself. */
-int attach_fentry(const struct attachment *attachment, const char *function, const char *module);
-int attach_kprobe(const struct attachment *attachment, const char *function, const char *module);
-/* With `pid` -1, in every process. */
-int attach_uprobe(const struct attachment *attachment, const struct user_target *target, int pid);
-int attach_raw_tracepoint(const struct attachment *attachment, const char *name);
-int attach_trace_event(const struct attachment *attachment, uint64_t id);
+/* Attaches to all the targets that it can, lists each in the collector's health, and fails if any of them failed. */
+int target_table_attach(struct target_table *table, struct collector *collector, const struct kernel *kernel);

@@ -218,7 +218,7 @@ static int find_symbol(const struct elf_file *file, const char *symbol, struct u
     return 0;
 }
 
-int user_target_find(const struct options *options, const struct probe_spec *spec, struct user_target *ret,
+int user_target_find(const struct options *options, const struct target_spec *spec, struct user_target *ret,
                      struct error *error)
 {
     struct user_target target = {.fd = -1};

@@ -14,7 +14,7 @@ struct user_target {
     uint64_t offset;
 };
 
-int user_target_find(const struct options *options, const struct probe_spec *spec, struct user_target *ret,
+int user_target_find(const struct options *options, const struct target_spec *spec, struct user_target *ret,
                      struct error *error);
 
 /* Whether the path now leads to another file, or to none. A probe stays on the file that it was put on. */

@@ -5,14 +5,13 @@
 
 #include "bpf/abi/sched.h"
 
-void by_task_collect(const struct probes *probes, struct snapshot *snapshot)
+void by_task_collect(int map_fd, struct snapshot *snapshot)
 {
-    static const struct metric metric = {METRIC_HISTOGRAM, BY_TASK_FAMILY, ""};
+    static const struct metric metric = {METRIC_HISTOGRAM, "report_task_wait_seconds", ""};
     static const struct histogram_layout layout = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS};
-    int fd = probes_map_fd(probes, "by_task");
     struct task_waits waits;
 
-    for (__u32 id = 0; bpf_map_get_next_key(fd, &id, &id) == 0 && bpf_map_lookup_elem(fd, &id, &waits) == 0;) {
+    for (__u32 id = 0; bpf_map_get_next_key(map_fd, &id, &id) == 0 && bpf_map_lookup_elem(map_fd, &id, &waits) == 0;) {
         char comm[sizeof(waits.comm) + 1] = "";
 
         memcpy(comm, waits.comm, sizeof(waits.comm));

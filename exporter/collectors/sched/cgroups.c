@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/collectors/sched/cgroups.h"
 
+#include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
@@ -49,9 +50,9 @@ static const struct histogram_layout layouts[] = {
 
 static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, size_t cpu)
 {
-    const struct probes *probes = &cgroups->collector->probes;
+    const struct object *object = &cgroups->collector->object;
 
-    return rows_on_cpu(probes, &((struct sched_cpu *)probes->cpus)->slots[slot], cpu);
+    return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->slots[slot], cpu);
 }
 
 /* Since the slot got its name. Kernel rows are never cleared. */
@@ -64,7 +65,7 @@ static struct slot_row slot_totals(const struct cgroups *cgroups, size_t slot)
 
     for (size_t i = 0; i < ROW_WORDS; i++)
         total.words[i] = -total.words[i];
-    for (size_t cpu = 0; cpu < cgroups->collector->probes.n_cpus; cpu++) {
+    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
         const __u64 *words = (const __u64 *)kernel_row(cgroups, slot, cpu);
 
         for (size_t i = 0; i < ROW_WORDS; i++)
@@ -78,7 +79,7 @@ static void reset_slot(void *context, unsigned slot)
 {
     struct cgroups *cgroups = context;
 
-    for (size_t cpu = 0; cpu < cgroups->collector->probes.n_cpus; cpu++)
+    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
         kernel_row(cgroups, slot, cpu)->pending = 0;
     cgroups->baselines[slot] = (struct slot_row){0};
     cgroups->baselines[slot] = slot_totals(cgroups, slot);
@@ -105,11 +106,12 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
     return 0;
 }
 
-void cgroups_start(struct cgroups *cgroups, uint64_t now_ns)
+void cgroups_start(struct cgroups *cgroups, int slot_map_fd, volatile struct sched_policy *policy, uint64_t now_ns)
 {
     if (!cgroups->collector)
         return;
-    cgroups->slots.map_fd = probes_map_fd(&cgroups->collector->probes, "cgroup_slots");
+    cgroups->slots.map_fd = slot_map_fd;
+    cgroups->slots.policy = policy;
     cgroups->slots.on_change = reset_slot;
     cgroups->slots.context = cgroups;
     cgroups_follow(cgroups, now_ns);

@@ -15,7 +15,7 @@ struct cgroups {
 /* Before the probes load: settles the sizes of their maps. */
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
 /* After that, and before they measure: names the cgroups that exist. */
-void cgroups_start(struct cgroups *cgroups, uint64_t now_ns);
+void cgroups_start(struct cgroups *cgroups, int slot_map_fd, volatile struct sched_policy *policy, uint64_t now_ns);
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot);
 void cgroups_free(struct cgroups *cgroups);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/collectors/sched/stalls.h"
 
+#include <bpf/bpf.h>
 #include <sys/param.h>
 
 #include "exporter/base/log.h"
@@ -10,12 +11,13 @@
 
 #define RECENT_NS (2 * LONGEST_WINDOW_NS)
 
-int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots)
+int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots, int scan_link_fd)
 {
     stalls->collector = collector;
     stalls->slots = slots;
+    stalls->scan_link_fd = scan_link_fd;
     stalls->oldest_by_slot_ns = calloc(slots->n_slots + 1, sizeof(*stalls->oldest_by_slot_ns));
-    stalls->running = calloc(collector->probes.n_cpus, sizeof(*stalls->running));
+    stalls->running = calloc(collector->object.n_cpus, sizeof(*stalls->running));
     if (!stalls->oldest_by_slot_ns || !stalls->running)
         return error_no_memory(&collector->error);
     if (!kernel_sees_our_pids())
@@ -74,8 +76,8 @@ static void gather_stall(struct stalls *stalls, unsigned cpu, const struct stall
 
 static void gather_recent(struct stalls *stalls, uint64_t now_ns)
 {
-    const struct probes *probes = &stalls->collector->probes;
-    const struct sched_cpu *first = probes->cpus;
+    const struct object *object = &stalls->collector->object;
+    const struct sched_cpu *first = object->rows;
     struct stall_list *recent = &stalls->recent;
     size_t kept = 0;
 
@@ -83,9 +85,9 @@ static void gather_recent(struct stalls *stalls, uint64_t now_ns)
         if (recent->items[i].at_ns + RECENT_NS >= now_ns)
             memmove(&recent->items[kept++], &recent->items[i], sizeof(recent->items[i]));
     recent->n = kept;
-    for (unsigned cpu = 0; cpu < probes->n_cpus; cpu++)
+    for (unsigned cpu = 0; cpu < object->n_cpus; cpu++)
         for (size_t window = 0; window < STALL_WINDOWS; window++)
-            gather_stall(stalls, cpu, rows_on_cpu(probes, &first->stalls[window], cpu), now_ns);
+            gather_stall(stalls, cpu, rows_on_cpu(object, &first->stalls[window], cpu), now_ns);
 }
 
 static uint64_t unstamped_age_ns(struct stalls *stalls, const struct unstamped_list *earlier,
@@ -104,7 +106,7 @@ static uint64_t unstamped_age_ns(struct stalls *stalls, const struct unstamped_l
 static void take_sighting(struct stalls *stalls, const struct unstamped_list *earlier, const struct sighting *sighting,
                           uint64_t now_ns)
 {
-    if (sighting->cpu >= stalls->collector->probes.n_cpus)
+    if (sighting->cpu >= stalls->collector->object.n_cpus)
         return;
     if (sighting->kind == SIGHTING_RUNNING) {
         stalls->running[sighting->cpu] = sighting->task;
@@ -123,16 +125,16 @@ static void take_sighting(struct stalls *stalls, const struct unstamped_list *ea
 
 static void gather_ongoing(struct stalls *stalls, uint64_t now_ns)
 {
-    const struct probes *probes = &stalls->collector->probes;
+    const struct object *object = &stalls->collector->object;
     const struct unstamped_list earlier = stalls->unstamped;
-    AUTO_CLOSE int fd = probes_open_iterator(probes, "sched_sight");
+    AUTO_CLOSE int fd = bpf_iter_create(stalls->scan_link_fd);
     struct sighting sightings[256];
     size_t held = 0;
     ssize_t len;
 
     stalls->ongoing.n = stalls->unstamped.n = 0;
     memset(stalls->oldest_by_slot_ns, 0, stalls->slots->n_slots * sizeof(*stalls->oldest_by_slot_ns));
-    memset(stalls->running, 0, probes->n_cpus * sizeof(*stalls->running));
+    memset(stalls->running, 0, object->n_cpus * sizeof(*stalls->running));
 
     /* A read ends where the kernel's buffer does, which may be inside a record. */
     while ((len = read(fd, (char *)sightings + held, sizeof(sightings) - held)) > 0) {

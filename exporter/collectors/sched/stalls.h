@@ -34,13 +34,15 @@ struct unstamped_list {
 struct stalls {
     struct collector *collector;
     const struct cgroup_slots *slots;
+    int scan_link_fd;
     struct stall_list recent, ongoing;
     struct unstamped_list unstamped;
     uint64_t *oldest_by_slot_ns;
     struct task_note *running; /* by CPU */
 };
 
-int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots);
+int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots,
+                 int scan_link_fd);
 void stalls_free(struct stalls *stalls);
 void stalls_tick(struct stalls *stalls, uint64_t now_ns);
 void stalls_write_json(const struct stalls *stalls, uint64_t now_ns, struct buf *out);

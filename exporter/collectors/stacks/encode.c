@@ -2,6 +2,7 @@
 /* A profile as pprof's profile.proto, and as the folded text that flame graph tools read. */
 #include <time.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/profile.h"
 #include "metrics/proto.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* From a request's query to what is to be recorded. */
+#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/profile.h"
 

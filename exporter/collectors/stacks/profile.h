@@ -35,9 +35,6 @@ struct profile {
     void *string_tree;
 };
 
-/* The maps that are empty between profiles. */
-extern const char *const profile_maps[3];
-
 /* Returns -EINVAL with what is wrong. */
 int profile_parse(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
                   const struct request *request, struct error *error);
@@ -46,7 +43,7 @@ int profile_parse(struct profile *profile, const struct options *options, const 
 bool profile_is_cancelled(const struct profile *profile, int ms);
 
 /* Attaches, waits, detaches and empties the maps. Returns -ECANCELED once it is, and -EINTR after a pause. */
-int profile_record(struct profile *profile, const struct probes *probes, volatile struct profile_request *shared);
+int profile_record(struct profile *profile, const struct object *object);
 
 /* Turns totals into samples. `kallsyms` may be NULL. */
 void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy);

@@ -5,6 +5,8 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include "bpf/abi/stacks.h"
+#include "bpf/stacks.skel.h"
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/profile.h"
@@ -18,9 +20,9 @@ bool profile_is_cancelled(const struct profile *profile, int ms)
 }
 
 /* Reads the mappings of new processes while they still live, or at the end those of all. */
-static void read_processes(struct profile *profile, const struct probes *probes, bool all)
+static void read_processes(struct profile *profile, const struct stacks_bpf *bpf, bool all)
 {
-    int fd = probes_map_fd(probes, "processes");
+    int fd = bpf_map__fd(bpf->maps.processes);
     __u32 is_new;
 
     if (!kernel_sees_our_pids())
@@ -36,27 +38,27 @@ static void read_processes(struct profile *profile, const struct probes *probes,
     }
 }
 
-static int wait_out(struct profile *profile, const struct probes *probes)
+static int wait_out(struct profile *profile, const struct stacks_bpf *bpf)
 {
     uint64_t end_ns = clock_now_ns() + profile->duration_ns;
 
     for (uint64_t now_ns; (now_ns = clock_now_ns()) < end_ns;) {
         if (profile_is_cancelled(profile, (int)MIN((end_ns - now_ns) / 1000000 + 1, POLL_MS)))
             return -ECANCELED;
-        read_processes(profile, probes, false);
+        read_processes(profile, bpf, false);
     }
     return 0;
 }
 
 /* A block that outlasts the profile counts up to its end: those are the ones that people look for. */
-static void add_open_blocks(struct profile *profile, const struct probes *probes, uint64_t end_ns)
+static void add_open_blocks(struct profile *profile, const struct stacks_bpf *bpf, uint64_t end_ns)
 {
-    int blocks = probes_map_fd(probes, "blocks"), totals = probes_map_fd(probes, "totals");
+    int blocks = bpf_map__fd(bpf->maps.blocks), totals = bpf_map__fd(bpf->maps.totals);
     struct stack_total total;
     struct block block;
 
     for (__u32 tid = 0; bpf_map_get_next_key(blocks, &tid, &tid) == 0;) {
-        if (bpf_map_lookup_elem(blocks, &tid, &block) < 0 || block.since_ns < *probes->measuring_since_ns ||
+        if (bpf_map_lookup_elem(blocks, &tid, &block) < 0 || block.since_ns < bpf->data->measuring_since_ns ||
             block.since_ns + profile->request.min_block_ns > end_ns)
             continue;
 
@@ -72,9 +74,9 @@ static void add_open_blocks(struct profile *profile, const struct probes *probes
     }
 }
 
-static void read_totals(struct profile *profile, const struct probes *probes)
+static void read_totals(struct profile *profile, const struct stacks_bpf *bpf)
 {
-    int fd = probes_map_fd(probes, "totals");
+    int fd = bpf_map__fd(bpf->maps.totals);
     struct stack_total total;
 
     for (__u64 key = 0; bpf_map_get_next_key(fd, &key, &key) == 0;)
@@ -82,43 +84,47 @@ static void read_totals(struct profile *profile, const struct probes *probes)
             buf_put(&profile->totals, &total, sizeof(total));
 }
 
-const char *const profile_maps[] = {"totals", "blocks", "processes"};
-
-static void empty_maps(const struct probes *probes)
+static void empty_map(const struct bpf_map *map)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(profile_maps); i++) {
-        int fd = probes_map_fd(probes, profile_maps[i]);
-        __u64 key, next; /* room for any of their keys */
+    int fd = bpf_map__fd(map);
+    __u64 key, next; /* large enough for the key of each of the maps */
 
-        for (bool more = bpf_map_get_next_key(fd, NULL, &next) == 0; more; bpf_map_delete_elem(fd, &key)) {
-            key = next;
-            more = bpf_map_get_next_key(fd, &key, &next) == 0;
-        }
+    for (bool more = bpf_map_get_next_key(fd, NULL, &next) == 0; more; bpf_map_delete_elem(fd, &key)) {
+        key = next;
+        more = bpf_map_get_next_key(fd, &key, &next) == 0;
     }
 }
 
-int profile_record(struct profile *profile, const struct probes *probes, volatile struct profile_request *shared)
+static void empty_maps(const struct stacks_bpf *bpf)
 {
-    const struct stacks_cpu *first = probes->cpus;
-    uint64_t lost_before = rows_sum(probes, &first->lost_value), since_ns = *probes->measuring_since_ns;
+    empty_map(bpf->maps.totals);
+    empty_map(bpf->maps.blocks);
+    empty_map(bpf->maps.processes);
+}
 
-    empty_maps(probes); /* the last profile's probe may have been in mid-run when they were emptied */
-    *shared = profile->request;
-    struct bpf_link *link = bpf_program__attach(bpf_object__find_program_by_name(probes->object, "profile_switch"));
+int profile_record(struct profile *profile, const struct object *object)
+{
+    const struct stacks_bpf *bpf = object->bpf;
+    const struct stacks_cpu *first = object->rows;
+    uint64_t lost_before = rows_sum(object, &first->lost_value), since_ns = *object->measuring_since_ns;
+
+    empty_maps(bpf); /* the last profile's probe may have been in mid-run when they were emptied */
+    bpf->data_request->request = profile->request;
+    struct bpf_link *link = bpf_program__attach(bpf->progs.profile_switch);
     if (!link)
         return -errno;
 
-    int r = wait_out(profile, probes);
+    int r = wait_out(profile, bpf);
     uint64_t end_ns = clock_now_ns();
     bpf_link__destroy(link);
-    if (r == 0 && *probes->measuring_since_ns != since_ns)
+    if (r == 0 && *object->measuring_since_ns != since_ns)
         r = -EINTR;
     if (r == 0) {
-        profile->lost_value = rows_sum(probes, &first->lost_value) - lost_before;
-        add_open_blocks(profile, probes, end_ns);
-        read_totals(profile, probes);
-        read_processes(profile, probes, true);
+        profile->lost_value = rows_sum(object, &first->lost_value) - lost_before;
+        add_open_blocks(profile, bpf, end_ns);
+        read_totals(profile, bpf);
+        read_processes(profile, bpf, true);
     }
-    empty_maps(probes);
+    empty_maps(bpf);
     return r < 0 ? r : profile->totals.error;
 }

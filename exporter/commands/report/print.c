@@ -4,9 +4,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "bpf/abi/sched.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
-#include "exporter/collectors/sched/by_task.h"
 #include "exporter/commands/report/growth.h"
 
 #define BAR_WIDTH 40
@@ -220,7 +219,7 @@ void report_print(struct buf *out, const struct options *options, struct snapsho
     print_each(&printer, "Calls of", "sched_function_duration_seconds", "probe");
     print_counts(&printer, "Hits of", "sched_probe_hits_total", "probe");
     print_each(&printer, options->report_by == REPORT_BY_PID ? "Run-queue wait of pid" : "Run-queue wait of tid",
-               BY_TASK_FAMILY, "id");
+               "report_task_wait_seconds", "id");
     print_victims(&printer);
     print_stuck(&printer, "Still waiting for a CPU", "sched_runqueue_oldest_wait_seconds", "");
     print_stuck(&printer, "Still waiting in ", "sched_cgroup_runqueue_oldest_wait_seconds", "cgroup");
