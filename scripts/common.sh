@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# Sourced by the commands in this folder.
+# Sourced by the commands in this directory.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${SCHED_EXPORTER_BUILD:-$root/build}")
+# shellcheck disable=SC2034 # scripts/fetch reads it
+cache=${SCHED_EXPORTER_CACHE:-${XDG_CACHE_HOME:-${HOME:-~}/.cache}/sched_exporter}
 
 # Debian keeps bpftool in /usr/sbin, which only root has on the path.
 export PATH=$PATH:/usr/sbin:/sbin
@@ -34,6 +36,15 @@ compile() {
     fi
     meson compile -C "$build"
 } >&2
+
+# Configuring takes seconds, so a build that already lists its unit tests is only compiled.
+compile_with_tests() {
+    if grep -qs '"name"' "$build/meson-info/intro-tests.json"; then
+        compile
+    else
+        compile -Dtests=true
+    fi
+}
 
 # Files that root leaves in a user's checkout would break that user's next build.
 return_files_to_owner() {

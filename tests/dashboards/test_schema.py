@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,10 +10,9 @@ from pathlib import Path
 import pytest
 
 from dashboards.boards import BOARDS
+from harness.paths import CACHE
 
 SOURCES = sorted(path for path in Path(__file__).with_name("schema").iterdir() if path.is_file())
-CACHE = Path(os.environ.get("SCHED_EXPORTER_CACHE")
-             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sched_exporter"))
 # Maps a word of the complaint to good text and its bad replacement.
 FAULTS = {
     "graphTooltip": ('"graphTooltip": 1', '"graphTooltip": 7'),

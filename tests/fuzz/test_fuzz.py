@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from lint.builds import SANITIZERS, sanitized_build
 from lint.checkout import check
-from lint.test_builds import SANITIZERS, sanitized_build  # noqa: F401
 
 ID, UID = "ab" * 32, "0f1e2d3c_1111_2222_3333_444455556666"
 SEEDS = {
@@ -25,11 +25,16 @@ SEEDS = {
 }
 
 
+@pytest.fixture(scope="module")
+def fuzzer():
+    return sanitized_build() / "tests/fuzz/parsers"
+
+
 @pytest.mark.parametrize("target", SEEDS)
-def test_parser(sanitized_build, target, tmp_path):  # noqa: F811
+def test_parser(fuzzer, target, tmp_path):
     for number, seed in enumerate(SEEDS[target]):
         (tmp_path / str(number)).write_text(seed)
     seconds = os.environ.get("SCHED_EXPORTER_FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else ["-runs=5000", "-seed=1"]
-    check(sanitized_build / "tests/fuzz/parsers", *length, "-max_len=2048", f"-artifact_prefix={tmp_path}/", tmp_path,
+    check(fuzzer, *length, "-max_len=2048", f"-artifact_prefix={tmp_path}/", tmp_path,
           env=SANITIZERS | {"FUZZ_TARGET": target})

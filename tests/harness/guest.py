@@ -148,11 +148,10 @@ class Guest(Machine):
 
     def start(self):
         self.close()
-        kernel = fetched(f"linux-{self.name}")
-        self._folder = tempfile.TemporaryDirectory(prefix="sched_exporter-guest-")
         try:
-            write_initramfs(self._file("initramfs"), kernel, self._modules)
-            self._qemu = HostProcess(shlex.join(self._qemu_command(kernel)))
+            kernel = self._prepare()
+            self._qemu = HostProcess(shlex.join(
+                [*self._qemu_command(kernel), "-monitor", "stdio", "-serial", f"file:{self._file('console')}"]))
             self._port = self._forwarded_port()
             wait_for(self._booted, BOOT_TIMEOUT, f"Linux {self.name} to boot")
         except BaseException as error:
@@ -160,6 +159,11 @@ class Guest(Machine):
             self.close()
             raise
         return self
+
+    def run_on_terminal(self):
+        """Boots into a shell on this process's terminal, and returns QEMU's status when that shell ends."""
+        with contextlib.closing(self):
+            return subprocess.call([*self._qemu_command(self._prepare(), "GUEST_SHELL=1"), "-serial", "mon:stdio"])
 
     def close(self):
         if self._qemu:
@@ -201,6 +205,13 @@ class Guest(Machine):
             built_program(name)
         return f"{PROGRAMS}/{name}"
 
+    def _prepare(self):
+        """Writes the initramfs, and returns the kernel's directory."""
+        kernel = fetched(f"linux-{self.name}")
+        self._folder = tempfile.TemporaryDirectory(prefix="sched_exporter-guest-")
+        write_initramfs(self._file("initramfs"), kernel, self._modules)
+        return kernel
+
     def _file(self, name):
         return Path(self._folder.name, name)
 
@@ -208,16 +219,15 @@ class Guest(Machine):
         with self._connecting:
             return Channel(self._port)
 
-    def _qemu_command(self, kernel):
+    def _qemu_command(self, kernel, *kernel_args):
         # Emulation even where KVM exists, so that the tolerances mean the same everywhere.
         return [
             *emulator(), "-accel", "tcg,thread=multi", "-cpu", "cortex-a72" if SYSROOT else "max", *self._hardware,
-            "-nodefaults", "-display", "none", "-no-reboot", "-monitor", "stdio",
-            "-serial", f"file:{self._file('console')}",
+            "-nodefaults", "-display", "none", "-no-reboot",
             "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:0-:{AGENT_PORT}",
             "-device", "virtio-net-pci,netdev=net,romfile=",
             "-kernel", str(kernel / "vmlinuz"), "-initrd", str(self._file("initramfs")),
-            "-append", " ".join(self._kernel_args),
+            "-append", " ".join((*self._kernel_args, *kernel_args)),
         ]
 
     def _forwarded_port(self):

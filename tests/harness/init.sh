@@ -21,4 +21,9 @@ ip link set lo up
 ip address add 10.0.2.15/24 dev eth0
 ip link set eth0 up
 
+# scripts/guest sets this on the kernel's command line.
+if [ -n "${GUEST_SHELL:-}" ]; then
+    setsid cttyhack sh || true
+    poweroff -f
+fi
 exec guest_agent

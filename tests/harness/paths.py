@@ -7,9 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SCHED_EXPORTER_BUILD", ROOT / "build")).resolve()
-# The one that scripts/fetch fills.
-CACHE = Path(os.environ.get("SCHED_EXPORTER_CACHE")
-             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sched_exporter"))
+CACHE = Path(subprocess.check_output([ROOT / "scripts/fetch", "--cache"], text=True).removesuffix("\n"))
 
 # Set for a run whose BUILD is a cross-build. Its one guest is then of that architecture.
 SYSROOT = Path(os.environ["SCHED_EXPORTER_ARM64_SYSROOT"]) if "SCHED_EXPORTER_ARM64_SYSROOT" in os.environ else None

@@ -33,9 +33,9 @@ def scripts_for(*interpreters):
     return [path for path in all_files() if (line := first_line(path)).startswith("#!") and line.endswith(interpreters)]
 
 
-def complaint(command, env=None):
+def complaint(command, env=None, timeout=None):
     """Returns what a failed command printed, and nothing for one that passed."""
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | (env or {}), stdin=subprocess.DEVNULL,
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | (env or {}), stdin=subprocess.DEVNULL, timeout=timeout,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     return f"{command[0]} exited with {done.returncode}:\n{done.stdout}" if done.returncode else ""
 

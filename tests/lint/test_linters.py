@@ -1,44 +1,68 @@
-"""Formatters and linters have nothing to say."""
+"""Formatters and linters have nothing to say. A quick run gives them only the files that changed."""
 
-import json
-import sysconfig
+import subprocess
+import time
 
-from harness.paths import BUILD, ROOT
+import pytest
+
+from harness.paths import BUILD
+from lint.changes import QUICK_SINCE, includers, selected
 from lint.checkout import check, check_in_parallel, files_ending, scripts_for
-from lint.tidy import TIDY, source_of, tidy_complaint
+from lint.tidy import can_check, tidy_complaint
+
+# clang-tidy comes last in a quick run, and stops when the run is this old. After a long build it still gets a little.
+QUICK_SECONDS, LEAST_TIDY_SECONDS = 50, 10
+
+PYTHON = sorted({*files_ending(".py"), *scripts_for("python3")})
+TYPED = [path for path in PYTHON if path.parts[0] != "tests"]
+SHELL = sorted({*files_ending(".sh"), *scripts_for("/sh", " sh", "bash")})
 
 
-def python_files():
-    return sorted({*files_ending(".py"), *scripts_for("python3")})
+def on(files):
+    """Passes `files` to a test. A quick run leaves out a test that has none."""
+    assert files or QUICK_SINCE, "found no file to check"
+    return pytest.mark.parametrize("files", [files], ids=["changed" if QUICK_SINCE else "all"])
 
 
-def test_clang_format():
-    sources = files_ending(".c", ".h")
-    assert sources
-    check("clang-format", "--dry-run", "--Werror", *sources)
+def sources_to_tidy():
+    """The sources that changed come before those that only include a changed header."""
+    sources = list(filter(can_check, files_ending(".c")))
+    first = selected(sources, ".clang-tidy")
+    return first + sorted(includers().intersection(sources).difference(first))
 
 
-def test_clang_tidy_on_host_code():
-    compiled = {source_of(entry): entry for entry in json.loads((BUILD / "compile_commands.json").read_text())}
-    check_in_parallel([compiled[ROOT / path] for path in files_ending(".c") if ROOT / path in compiled], tidy_complaint)
+@on(selected(files_ending(".c", ".h"), ".clang-format"))
+def test_clang_format(files):
+    check("clang-format", "--dry-run", "--Werror", *files)
 
 
-def test_clang_tidy_on_bpf_code():
-    flags = ["-target", "bpf", "-O2", "-Wall", f"-I{ROOT}",
-             f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
-    # A tracepoint hands over its pointers as integers.
-    checks = "--checks=-performance-no-int-to-ptr"
-    check_in_parallel([[*TIDY, checks, path, "--", *flags] for path in files_ending(".bpf.c")])
+@on(selected(SHELL, "scripts/common.sh"))
+def test_shellcheck(files):
+    check("shellcheck", "--external-sources", *files)
 
 
-def test_shellcheck():
-    check("shellcheck", "--external-sources", *{*files_ending(".sh"), *scripts_for("/sh", " sh", "bash")})
+@on(selected(PYTHON, ".flake8"))
+def test_flake8(files):
+    check("flake8", *files)
 
 
-def test_flake8():
-    check("flake8", *python_files())
+# A change to one module can break the types of another.
+@on(selected(TYPED, *TYPED))
+def test_mypy(files):
+    check("mypy", "--strict", "--scripts-are-modules", f"--cache-dir={BUILD}/mypy", *files)
 
 
-if TYPED := [path for path in python_files() if path.parts[0] != "tests"]:
-    def test_mypy():
-        check("mypy", "--strict", "--scripts-are-modules", f"--cache-dir={BUILD}/mypy", *TYPED)
+@on(sources_to_tidy())
+def test_clang_tidy(files, record_property):
+    deadline = max(QUICK_SINCE + QUICK_SECONDS, time.time() + LEAST_TIDY_SECONDS)
+
+    def tidy_until_deadline(path):
+        try:
+            if (seconds_left := deadline - time.time()) > 0:
+                return tidy_complaint(path, seconds_left)
+        except subprocess.TimeoutExpired:
+            pass
+        record_property("left_out", str(path))
+        return ""
+
+    check_in_parallel(files, tidy_until_deadline if QUICK_SINCE else tidy_complaint)

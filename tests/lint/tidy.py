@@ -1,10 +1,12 @@
-"""clang-tidy on a compiled file, unless the very same input has passed before. Its analyzer takes seconds a file."""
+"""Runs clang-tidy on a source. It takes seconds a file, so an input that has passed before is not checked again."""
 
 import functools
 import hashlib
+import json
 import os
 import shlex
 import subprocess
+import sysconfig
 from pathlib import Path
 
 from harness.paths import BUILD, CACHE, ROOT
@@ -13,10 +15,20 @@ from lint.checkout import complaint
 TIDY = ["clang-tidy", "--quiet"]
 # The recorded commands may be gcc's.
 TOLERANT = "-Wno-unknown-warning-option"
+BPF_FLAGS = ["-target", "bpf", "-O2", "-Wall", "-I.",
+             f"-idirafter/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
+# A tracepoint hands over its pointers as integers.
+BPF_CHECKS = "--checks=-performance-no-int-to-ptr"
 
 
-def source_of(entry):
-    return Path(entry["directory"], entry["file"]).resolve()
+@functools.cache
+def compile_commands():
+    return {Path(entry["directory"], entry["file"]).resolve(): entry
+            for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+
+
+def can_check(path):
+    return path.name.endswith(".bpf.c") or ROOT / path in compile_commands()
 
 
 @functools.cache
@@ -24,23 +36,31 @@ def version():
     return subprocess.check_output([*TIDY, "--version"])
 
 
-def digest_of_input(entry):
+def digest_of_input(arguments, directory, compiler_arguments):
     """Covers the tool, its settings, the flags, and the text of the file and of all that it includes."""
-    words = shlex.split(entry["command"])
-    flags = words[1:words.index("-MD")]
-    text = subprocess.check_output(["clang", *flags, TOLERANT, "-E", "-frewrite-includes", entry["file"]],
-                                   cwd=entry["directory"])
-    settings = subprocess.check_output([*TIDY, "-p", BUILD, "--dump-config", source_of(entry)])
-    return hashlib.sha256(b"\0".join([version(), settings, os.fsencode(shlex.join(flags)), text])).hexdigest()
+    text = subprocess.run(["clang", *compiler_arguments, TOLERANT, "-E", "-frewrite-includes"], cwd=directory,
+                          capture_output=True).stdout
+    settings = subprocess.check_output([*TIDY, "--dump-config", *arguments], cwd=ROOT)
+    parts = [version(), settings, os.fsencode(shlex.join(compiler_arguments)), text]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()
 
 
-def tidy_complaint(entry):
-    """`entry` is one of compile_commands.json."""
-    source, digest = source_of(entry), digest_of_input(entry)
-    passed = CACHE / "tidy" / f"{source.relative_to(ROOT)}.passed"
-    if passed.exists() and passed.read_text() == digest:
+def tidy_complaint(path, timeout=None):
+    """What clang-tidy objects to, or nothing. Raises subprocess.TimeoutExpired."""
+    if path.name.endswith(".bpf.c"):
+        arguments = [BPF_CHECKS, path, "--", *BPF_FLAGS]
+        digest = digest_of_input(arguments, ROOT, [*BPF_FLAGS, str(path)])
+    else:
+        entry = compile_commands()[ROOT / path]
+        words = shlex.split(entry["command"])
+        flags = words[next(index for index, word in enumerate(words) if word.startswith("-")):words.index("-MD")]
+        arguments = ["-p", BUILD, f"--extra-arg={TOLERANT}", ROOT / path]
+        digest = digest_of_input(arguments, entry["directory"], [*flags, entry["file"]])
+
+    passed = CACHE / "tidy" / digest
+    if passed.exists():
         return ""
-    if not (output := complaint([*TIDY, "-p", BUILD, f"--extra-arg={TOLERANT}", source])):
+    if not (output := complaint([*TIDY, *arguments], timeout=timeout)):
         passed.parent.mkdir(parents=True, exist_ok=True)
-        passed.write_text(digest)
+        passed.touch()
     return output

@@ -12,11 +12,10 @@ from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.machine import host_can_load_bpf
 from harness.paths import BUILD
-from lint.test_builds import SANITIZE, build
+from lint.builds import build, sanitized_build
 
 SLOW = bool(os.environ.get("SCHED_EXPORTER_SLOW"))
-SANITIZED = {"asan": ("sanitize", "clang", *SANITIZE),
-             "tsan": ("tsan", "clang", "-Db_sanitize=thread", "-Db_lundef=false")}
+SANITIZED = {"asan": sanitized_build, "tsan": lambda: build("tsan", "clang", "-Db_sanitize=thread", "-Db_lundef=false")}
 
 
 def scrape_until(exporter, stop):
@@ -53,7 +52,7 @@ def soak(exporter, tree, seconds):
 def test_soak(host, kind, monkeypatch):
     if not host_can_load_bpf():
         pytest.skip("this machine refuses BPF")
-    folder = BUILD if kind == "plain" else build(*SANITIZED[kind])
+    folder = BUILD if kind == "plain" else SANITIZED[kind]()
     monkeypatch.setattr(host, "program", lambda name: f"{folder}/{name}")
     # LeakSanitizer must be able to trace the process at its exit. A report of either changes the exit status.
     with Tree(host) as tree, Exporter(host, DEEP, "--cgroup.keep=3s", "--collector.hardirq", "--user=root",

@@ -5,9 +5,9 @@ import os
 import platform
 import shutil
 import subprocess
-from pathlib import Path
 
 from harness.machine import find_tool
+from harness.paths import CACHE
 
 # The guest has no network, so it must already hold what the package depends on.
 PACKAGES = ("systemd", "libbpf1", "libmicrohttpd12", "libyaml-0-2")
@@ -24,11 +24,9 @@ def mirror():
 def debian_root():
     """Of this machine's own release, since the package is linked against its libraries. Do not change the folder."""
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("SCHED_EXPORTER_CACHE") or user_cache / "sched_exporter")
-    root, partial = cache / f"systemd-{suite}", cache / f"systemd-{suite}.partial"
-    cache.mkdir(parents=True, exist_ok=True)
-    with open(cache / "systemd.lock", "w") as lock:
+    root, partial = CACHE / f"systemd-{suite}", CACHE / f"systemd-{suite}.partial"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "systemd.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             # A mount namespace, so that an interrupted run leaves no /proc mounted in a folder that we delete.

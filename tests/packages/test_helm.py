@@ -3,20 +3,18 @@
 import contextlib
 import fcntl
 import json
-import os
 import re
 import secrets
 import shlex
 import shutil
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 
 from harness.certificates import Authority
-from harness.paths import ROOT
+from harness.paths import CACHE, ROOT
 from harness.wait import wait_for
 
 CHART = ROOT / "packaging/helm/sched-exporter"
@@ -64,11 +62,9 @@ def definition(kind, spec):
 
 
 def programs():
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("SCHED_EXPORTER_CACHE") or user_cache / "sched_exporter")
-    prefix = cache / "kubernetes"
-    cache.mkdir(parents=True, exist_ok=True)
-    with open(cache / "kubernetes.lock", "w") as lock:
+    prefix = CACHE / "kubernetes"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "kubernetes.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # A marker, since an environment cannot be renamed once it is made.
         if not (prefix / "complete").exists():

@@ -1,51 +1,14 @@
-"""scripts/deps, run and test, in a small checkout whose system tools only record their calls."""
+"""scripts/deps, run, test and format, in a small checkout whose system tools only record their calls."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from harness.paths import ROOT
+from scripts.checkout import Checkout
 
 NOBODY = 65534
-
-
-class Checkout:
-    def __init__(self, root):
-        self.root = root
-        shutil.copytree(ROOT / "scripts", root / "scripts")
-        self.write("scripts/packages/build.txt", "# A comment.\nshell sh\n\nbuilder meson\n")
-        self.write("scripts/packages/test.txt", "checker python:pytest\n")
-        self.write("os-release", "ID=debian\n")
-        self.write("tests/pytest.ini", "[pytest]\n")
-        self.write("calls", "")
-        self.fake("bin/apt-get", '[ "$1" != indextargets ] || echo a list')
-        self.fake("bin/meson")
-        self.fake("bin/sudo", 'FAKE_UID=0 exec "$@"')
-        self.fake("build/sched_exporter", 'printf "%s\\n" "$@"')
-        self.write("bin/id", '#!/bin/sh\necho "$FAKE_UID"\n').chmod(0o755)
-        self.installed("shell", "builder", "checker")
-
-    def write(self, name, text):
-        path = self.root / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text)
-        return path
-
-    def fake(self, name, body=""):
-        self.write(name, f'#!/bin/sh\necho "${{0##*/}} $*" >>"{self.root}/calls"\n{body}\n').chmod(0o755)
-
-    def installed(self, *packages):
-        self.fake("bin/dpkg-query", "".join(f"echo {package} installed\n" for package in packages))
-
-    def run(self, script, *args, uid=0):
-        env = {"PATH": f"{self.root}/bin:/usr/bin:/bin", "FAKE_UID": str(uid),
-               "SCHED_EXPORTER_OS_RELEASE": self.root / "os-release"}
-        return subprocess.run([self.root / "scripts" / script, *args], env=env, capture_output=True, text=True)
-
-    def calls(self, program):
-        return [line for line in (self.root / "calls").read_text().splitlines() if line.startswith(f"{program} ")]
 
 
 @pytest.fixture
@@ -153,3 +116,11 @@ def test_a_failed_test_run_leaves_no_file_of_root(checkout):
     assert checkout.run("test").returncode == 1
     assert (checkout.root / "build-sanitize").exists()
     assert {path.lstat().st_uid for path in checkout.root.rglob("*")} == {NOBODY}
+
+
+def test_format_rewrites_sources_and_leaves_builds_alone(checkout):
+    checkout.write(".clang-format", (ROOT / ".clang-format").read_text())
+    checkout.write("build/meson-private/coredata.dat", "")
+    files = [checkout.write(name, "int  x ;\n") for name in ("exporter/a.c", "bpf/abi/a.h", "build/generated.h")]
+    assert checkout.run("format").returncode == 0
+    assert [file.read_text() for file in files] == ["int x;\n", "int x;\n", "int  x ;\n"]

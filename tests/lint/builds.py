@@ -1,0 +1,36 @@
+"""Builds with other compilers and options, each in a directory beside the main build."""
+
+import functools
+import json
+import shlex
+from pathlib import Path
+
+from harness.paths import BUILD, ROOT
+from lint.checkout import check
+
+SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=1", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
+
+
+@functools.cache
+def build(suffix, compiler, *options):
+    directory = Path(f"{BUILD}-{suffix}")
+    # Configuring takes seconds even when it changes nothing.
+    configured = directory / "options.txt"
+    if not (directory / "build.ninja").exists():
+        check("meson", "setup", "-Dtests=true", "-Dwerror=true", *options, directory, ROOT, env={"CC": compiler})
+    elif not configured.exists() or configured.read_text() != shlex.join(options):
+        check("meson", "configure", *options, directory)
+    configured.write_text(shlex.join(options))
+    check("ninja", "-C", directory)
+    return directory
+
+
+def sanitized_build():
+    """Under ASan and UBSan, and instrumented for libFuzzer."""
+    return build("sanitize", "clang", "-Db_sanitize=address,undefined", "-Db_lundef=false",
+                 "-Dc_args=-fsanitize=fuzzer-no-link")
+
+
+def unit_tests(directory):
+    """Maps the name of each C unit test in a build to its command."""
+    return {test["name"]: test["cmd"] for test in json.loads((directory / "meson-info/intro-tests.json").read_text())}
