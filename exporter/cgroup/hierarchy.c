@@ -6,47 +6,47 @@
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 
-static bool has_file(const char *folder, const char *name)
+static bool has_file(const char *directory, const char *name)
 {
     char path[PATH_MAX + 32];
 
-    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    snprintf(path, sizeof(path), "%s/%s", directory, name);
     return access(path, F_OK) == 0;
 }
 
-static bool try_folder(const char *root, const char *below, bool v1, struct hierarchy *ret)
+static bool try_directory(const char *root, const char *below, bool v1, struct hierarchy *ret)
 {
     snprintf(ret->path, sizeof(ret->path), "%s%s", streq(root, "/") ? "" : root, below);
     ret->v1 = v1;
-    /* Only the true root lacks the first of these files, or has the second. */
+    /* release_agent exists only in the real root of a v1 tree. cgroup.type exists everywhere but in cgroup2's. */
     ret->is_subtree = v1 ? !has_file(ret->path, "release_agent") : has_file(ret->path, "cgroup.type");
     return has_file(ret->path, v1 ? "cpu.shares" : "cgroup.controllers");
 }
 
-/* Lines read: ID PARENT DEVICE ROOT MOUNT_POINT OPTIONS... - TYPE SOURCE OPTIONS */
+/* Searches mountinfo, whose lines read: ID PARENT DEVICE ROOT MOUNT_POINT OPTIONS... - TYPE SOURCE OPTIONS */
 static bool try_mounts(const struct options *options, bool v1, struct hierarchy *ret)
 {
     AUTO_BUF mounts = {0};
     char *rest, point[1024];
 
-    /* Below another root, the mount points that count are those of the host's first process. */
+    /* With --path.rootfs we need the host's mount points and not our own, so read those of the host's pid 1. */
     if (file_read(&mounts, "%s/%s/mountinfo", options->procfs, streq(options->rootfs, "/") ? "self" : "1") < 0)
         return false;
     for (char *line = strtok_r(mounts.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         if (strstr(line, v1 ? " - cgroup " : " - cgroup2 ") && sscanf(line, "%*s %*s %*s %*s %1023s", point) == 1 &&
-            try_folder(options->rootfs, point, v1, ret))
+            try_directory(options->rootfs, point, v1, ret))
             return true;
     return false;
 }
 
 int hierarchy_find(const struct options *options, struct hierarchy *ret, struct error *error)
 {
-    /* The mount table describes this machine, not a tree that --path.sysfs alone points at. */
+    /* If only --path.sysfs was changed, it points at some other tree, which the mount table does not describe. */
     bool use_mounts = streq(options->sysfs, "/sys") || !streq(options->rootfs, "/");
 
-    if (try_folder(options->sysfs, "/fs/cgroup", false, ret) ||
-        try_folder(options->sysfs, "/fs/cgroup/unified", false, ret) ||
-        (use_mounts && try_mounts(options, false, ret)) || try_folder(options->sysfs, "/fs/cgroup/cpu", true, ret) ||
+    if (try_directory(options->sysfs, "/fs/cgroup", false, ret) ||
+        try_directory(options->sysfs, "/fs/cgroup/unified", false, ret) ||
+        (use_mounts && try_mounts(options, false, ret)) || try_directory(options->sysfs, "/fs/cgroup/cpu", true, ret) ||
         (use_mounts && try_mounts(options, true, ret)))
         return 0;
     return error_set(error, -ENOENT,

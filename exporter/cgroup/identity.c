@@ -1,11 +1,24 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Outside Kubernetes, a cgroup's name is its path. In Kubernetes the path holds only a pod's UID and a container's id,
+ * so the name k8s/NAMESPACE/POD/CONTAINER comes from the symbolic link that kubelet makes for each container's log
+ * (kubelet.h). --cgroup.level chooses whether containers or whole pods are named.
+ *
+ * A cgroup appears before its link does, and a pod's pause container never gets a link. So a cgroup without a link
+ * stays unnamed for a few seconds. If a real workload runs in it after that, it gets the provisional name k8s/UID/ID,
+ * which the caller replaces if the link turns up. Where the directory of links cannot be opened, there is nothing to
+ * wait for, and the provisional name is given at once.
+ */
 #include "exporter/cgroup/identity.h"
 
 #include "exporter/base/clock.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 
-/* kubelet makes a container's link just after starting it. A name by ids meanwhile would be a series for seconds. */
+/*
+ * How long to wait for kubelet's link, which it makes just after starting a container. Naming the container by its ids
+ * in the meantime would create series that live for only a few seconds.
+ */
 #define LINK_PATIENCE_NS (5 * NS_PER_SECOND)
 
 const char *const cgroup_field_names[N_FIELDS] = {"cgroup", "namespace", "pod",          "container", "path",
@@ -31,16 +44,17 @@ struct cgroup_identity *cgroup_identity_new(const char *const fields[N_FIELDS])
 }
 
 enum occupant {
-    OCCUPANT_UNSEEN, /* none, or none in this pid namespace */
+    OCCUPANT_UNSEEN, /* the cgroup has no process, or none that is visible in our pid namespace */
     OCCUPANT_PAUSE,
     OCCUPANT_WORKLOAD,
 };
 
+/* Tells a pod's pause container from a real one, by the name of the first process in the cgroup. */
 static enum occupant occupant_of(const struct namer *namer, const char *path)
 {
     AUTO_BUF text = {0};
 
-    /* crun keeps the processes one level down. */
+    /* crun puts the processes in a child cgroup named "container". */
     if ((file_read(&text, "%s%s/container/cgroup.procs", namer->hierarchy->path, path) < 0 &&
          file_read(&text, "%s%s/cgroup.procs", namer->hierarchy->path, path) < 0) ||
         file_read(&text, "%s/%lu/comm", namer->options->procfs, strtoul(text.data, NULL, 10)) < 0)
@@ -48,7 +62,9 @@ static enum occupant occupant_of(const struct namer *namer, const char *path)
     return streq(text.data, "pause\n") ? OCCUPANT_PAUSE : OCCUPANT_WORKLOAD;
 }
 
-/* Where a link's target cannot be read, only a container's id leads to its pod's names. */
+/*
+ * A pod's UID is in a link's target. If targets cannot be read, find the link by the id of one of the pod's containers.
+ */
 static const struct kubelet_link *find_pod_link(struct namer *namer, const struct cgroup_folder *pod)
 {
     const struct kubelet_link *link = kubelet_find(&namer->kubelet, pod->layout.pod_uid, "");
@@ -71,13 +87,16 @@ static const struct kubelet_link *find_pod_link(struct namer *namer, const struc
     return link;
 }
 
-/* Decides, and for a name sets *ret_link or leaves it NULL. */
+/* Decides whether a pod or container is named. *ret_link is the link to name it by, or NULL to name it by its ids. */
 static enum naming judge_in_kubernetes(struct namer *namer, const struct cgroup_folder *folder, uint64_t age_ns,
                                        const struct kubelet_link **ret_link)
 {
     bool is_pod = folder->layout.kind == CGROUP_POD;
 
-    /* At pod level a container counts under its pod's folder, if it is in one. */
+    /*
+     * Only one level is named. At pod level a container counts under its pod's directory, except for one called
+     * SLICE:RUNTIME:ID (see layout.c), which is not inside that directory.
+     */
     if (namer->options->cgroup_level == LEVEL_POD ? !is_pod && !strchr(strrchr(folder->path, '/'), ':') : is_pod)
         return NAMING_NEVER;
 
@@ -86,13 +105,13 @@ static enum naming judge_in_kubernetes(struct namer *namer, const struct cgroup_
     if (*ret_link && (is_pod || *(*ret_link)->container_id))
         return NAMING_FINAL;
 
-    /* A pod has no link for as long as its images take to pull. */
+    /* A pod has no link while its images are being pulled, which can take any time, so it is left to wait for one. */
     enum occupant occupant = is_pod ? OCCUPANT_UNSEEN : occupant_of(namer, folder->path);
     if (occupant == OCCUPANT_PAUSE)
         return NAMING_NEVER;
     if (*ret_link)
         return NAMING_FINAL;
-    if (!namer->kubelet.folder)
+    if (!namer->kubelet.directory)
         return NAMING_PROVISIONAL;
     if (age_ns < LINK_PATIENCE_NS)
         return NAMING_NOT_YET;

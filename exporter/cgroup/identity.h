@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Decides whether a cgroup gets series of its own, and with which labels. identity.c explains the rules. */
 #pragma once
 
 #include "exporter/cgroup/hierarchy.h"
 #include "exporter/cgroup/kubelet.h"
 #include "exporter/cgroup/walk.h"
 
-/* The labels of a cgroup's series, and from FIELD_PATH on those that only sched_cgroup_info adds. */
+/* The fields before FIELD_PATH label all of a cgroup's series. The rest appear only on sched_cgroup_info. */
 enum cgroup_field {
     FIELD_CGROUP,
     FIELD_NAMESPACE,
@@ -21,20 +22,21 @@ enum cgroup_field {
 
 extern const char *const cgroup_field_names[N_FIELDS];
 
-/* One allocation, so free() frees it. */
+/* The fields point into `text`, so a single free() releases everything. */
 struct cgroup_identity {
     const char *fields[N_FIELDS];
     char text[];
 };
 
-/* A NULL field becomes empty. Returns NULL without memory. */
+/* A NULL field becomes an empty string. Returns NULL when out of memory. */
 struct cgroup_identity *cgroup_identity_new(const char *const fields[N_FIELDS]);
 
 enum naming {
+    /* It gets no name of its own, and its tasks count under the nearest ancestor that has one. */
     NAMING_NEVER,
-    NAMING_NOT_YET,     /* ask again soon */
-    NAMING_NOT_FOR_NOW, /* ask again some time */
-    NAMING_PROVISIONAL, /* by ids, until kubelet's link appears */
+    NAMING_NOT_YET,     /* kubelet's link is probably about to appear; ask again at the next walk */
+    NAMING_NOT_FOR_NOW, /* no link and no visible workload; ask again, but there is no hurry */
+    NAMING_PROVISIONAL, /* named by its ids, until kubelet's link appears */
     NAMING_FINAL,
 };
 
@@ -44,6 +46,9 @@ struct namer {
     struct kubelet kubelet;
 };
 
-/* `age_ns` is how long the cgroup has been known. From NAMING_PROVISIONAL on, *ret is the caller's to free. */
+/*
+ * `age_ns` is the time since the caller first saw the cgroup. *ret is set only for NAMING_PROVISIONAL and NAMING_FINAL,
+ * and the caller frees it.
+ */
 enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *folder, uint64_t age_ns,
                             struct cgroup_identity **ret);

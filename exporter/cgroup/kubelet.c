@@ -12,7 +12,10 @@
 #define LINKS_MAX 8192
 #define LINKS_STEP 64
 
-/* .../NAMESPACE_POD_UID/CONTAINER/RESTARTS.log, which is never cut. Kubernetes allows no underscore in a name. */
+/*
+ * A link's target is .../NAMESPACE_POD_UID/CONTAINER/RESTARTS.log, and is never truncated. The underscores are safe to
+ * split at, because Kubernetes allows none in a name.
+ */
 static bool parse_target(const char *target, struct kubelet_link *link)
 {
     const char *at = target + strlen(target);
@@ -25,7 +28,7 @@ static bool parse_target(const char *target, struct kubelet_link *link)
     return end > 0;
 }
 
-/* POD_NAMESPACE_CONTAINER-ID.log, with all before .log cut at 251 bytes. */
+/* A link's name is POD_NAMESPACE_CONTAINER-ID.log. kubelet truncates the part before .log to 251 bytes. */
 bool kubelet_parse_link(const char *name, const char *target, struct kubelet_link *ret)
 {
     struct kubelet_link link = {0};
@@ -41,7 +44,7 @@ bool kubelet_parse_link(const char *name, const char *target, struct kubelet_lin
         link = (struct kubelet_link){0};
         sscanf(name, "%253[^_]_%63[^_]_%n", link.pod, link.namespace, &container_at);
         id_at = (int)(strrchr(name, '-') ? strrchr(name, '-') - name : 0) + 1;
-        /* Without the pod's UID, only a long piece of the id proves whose link this is. */
+        /* Without the pod's UID, it takes at least 12 digits of the id to tell which container this link is for. */
         if (container_at == 0 || id_at <= container_at || len - id_at < 12)
             return false;
         snprintf(link.container, sizeof(link.container), "%.*s", id_at - 1 - container_at, name + container_at);
@@ -54,21 +57,22 @@ bool kubelet_parse_link(const char *name, const char *target, struct kubelet_lin
 
 bool kubelet_open(struct kubelet *kubelet)
 {
-    int fd = kubelet->folder ? -1 : file_open_in_root(kubelet->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
+    int fd =
+        kubelet->directory ? -1 : file_open_in_root(kubelet->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
 
-    if (fd >= 0 && !(kubelet->folder = fdopendir(fd)))
+    if (fd >= 0 && !(kubelet->directory = fdopendir(fd)))
         close(fd);
     if (fd == -EACCES && !kubelet->has_warned) {
         log_warn("cannot read /var/log/containers, so pods go by their ids; start as root or with CAP_DAC_READ_SEARCH");
         kubelet->has_warned = true;
     }
-    return kubelet->folder;
+    return kubelet->directory;
 }
 
 void kubelet_close(struct kubelet *kubelet)
 {
-    if (kubelet->folder)
-        closedir(kubelet->folder);
+    if (kubelet->directory)
+        closedir(kubelet->directory);
     free(kubelet->links);
     *kubelet = (struct kubelet){0};
 }
@@ -76,10 +80,10 @@ void kubelet_close(struct kubelet *kubelet)
 static void read_links(struct kubelet *kubelet)
 {
     kubelet->n_links = 0;
-    rewinddir(kubelet->folder);
-    for (const struct dirent *entry; kubelet->n_links < LINKS_MAX && (entry = readdir(kubelet->folder));) {
+    rewinddir(kubelet->directory);
+    for (const struct dirent *entry; kubelet->n_links < LINKS_MAX && (entry = readdir(kubelet->directory));) {
         char target[PATH_MAX];
-        ssize_t len = readlinkat(dirfd(kubelet->folder), entry->d_name, target, sizeof(target) - 1);
+        ssize_t len = readlinkat(dirfd(kubelet->directory), entry->d_name, target, sizeof(target) - 1);
 
         target[len > 0 ? len : 0] = '\0';
         if (kubelet->n_links % LINKS_STEP == 0) {
@@ -115,5 +119,6 @@ const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod
             n_by_pod_alone++;
         }
     }
+    /* A link whose id was cut off entirely can be used only if it is the pod's only such link. */
     return n_by_pod_alone == 1 ? by_pod_alone : NULL;
 }

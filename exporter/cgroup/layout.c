@@ -7,8 +7,10 @@
 #define HEX "0123456789abcdef"
 
 /*
- * ID (Docker, containerd), crio-ID and libpod-ID under the cgroupfs driver; RUNTIME-ID.scope under systemd's; and
- * SLICE:RUNTIME:ID from a containerd that is told one driver while it runs the other.
+ * A container's directory has one of these names:
+ * - ID (Docker, containerd), crio-ID or libpod-ID under the cgroupfs driver;
+ * - RUNTIME-ID.scope under the systemd driver;
+ * - SLICE:RUNTIME:ID where kubelet uses the systemd driver while containerd uses cgroupfs.
  */
 static bool find_container_id(const char *name, char ret[CONTAINER_ID_LEN + 1])
 {
@@ -24,7 +26,10 @@ static bool find_container_id(const char *name, char ret[CONTAINER_ID_LEN + 1])
     return true;
 }
 
-/* podUID, or ...-podUID.slice with underscores for its dashes. A static pod's UID is a hash with neither. */
+/*
+ * A pod's directory is podUID, or ...-podUID.slice with the UID's dashes turned into underscores. A static pod's UID is
+ * a hash of 32 digits, without dashes.
+ */
 static bool find_pod(const char *path, const char *name, struct cgroup_layout *layout)
 {
     const char *in_slice = strstr(name, "-pod"), *uid = in_slice ? in_slice + strlen("-pod") : skip_prefix(name, "pod");

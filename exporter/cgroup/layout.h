@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Classifies a cgroup by the way that systemd and the container runtimes name their directories. */
 #pragma once
-
-/* What a cgroup is, judging by how systemd and the container runtimes name their folders. */
 
 enum cgroup_kind {
     CGROUP_PLAIN, /* a slice, or anything unknown */
@@ -20,5 +19,5 @@ struct cgroup_layout {
     char container_id[65];
 };
 
-/* `path` starts at the hierarchy's root. `parent` is the layout of the folder above, or NULL for the root. */
+/* `path` starts at the hierarchy's root. `parent` is the parent directory's layout, or NULL for the root. */
 void cgroup_layout_of(const char *path, const struct cgroup_layout *parent, struct cgroup_layout *ret);

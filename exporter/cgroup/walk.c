@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * A depth-first walk of the cgroup tree, pruned by what each directory is (layout.h). It descends through slices and
+ * other plain directories, and through pods to reach their containers. It stops at a service, a user or a container,
+ * because the cgroups inside one count under its name. A cgroup's id is its directory's inode number, so readdir
+ * supplies it. Cgroups come and go during the walk, and one that has vanished is not an error.
+ */
 #include "exporter/cgroup/walk.h"
 
 #include <dirent.h>
@@ -25,7 +31,7 @@ static bool may_hold_names(const struct cgroup_folder *folder)
            streq(folder->layout.unit, "containerd.service");
 }
 
-/* A folder's links count its subfolders, which spares reading the fifty files of a cgroup that has none. */
+/* A directory has two hard links plus one per subdirectory. Testing that saves listing a leaf's fifty control files. */
 static bool is_childless(int parent_fd, const char *name)
 {
     struct stat status;
@@ -41,7 +47,7 @@ static void walk_below(struct walk *walk, int parent_fd, const char *name, const
     size_t len = level > 1 ? strlen(walk->path) : 0;
 
     if (!entries) {
-        if (errno != ENOENT && errno != ENODEV) /* else gone meanwhile */
+        if (errno != ENOENT && errno != ENODEV) /* those two mean that the cgroup has just been removed */
             walk->error = -errno;
         close_pointer(&fd);
         return;

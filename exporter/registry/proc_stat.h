@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads numbers from the text of /proc/PID/stat. */
 #pragma once
 
 #include <stdlib.h>
@@ -10,7 +11,10 @@ enum proc_stat_field {
     PROC_STAT_RSS = 24,
 };
 
-/* Returns 0 for a missing field. The second field is the task's name, which may hold spaces and brackets itself. */
+/*
+ * Returns 0 for a missing field. Counting starts at the last ')', because the second field is the task's name in
+ * parentheses, and the name may itself hold spaces and parentheses.
+ */
 static inline long long proc_stat_field(const char *stat, enum proc_stat_field field)
 {
     const char *at = strrchr(stat, ')');

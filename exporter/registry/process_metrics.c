@@ -28,7 +28,7 @@ static uint64_t read_clock_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* Taken once: worked out from the boot time, it would move whenever the clock is set, and look like a restart. */
+/* Read once at the start. A time derived from the boot time would move whenever the clock is set, like a restart. */
 static uint64_t started_at_ns;
 
 static void __attribute__((constructor)) note_start(void)
@@ -38,15 +38,15 @@ static void __attribute__((constructor)) note_start(void)
 
 static void add_open_fds(struct snapshot *snapshot)
 {
-    DIR *folder = opendir("/proc/self/fd");
+    DIR *directory = opendir("/proc/self/fd");
     uint64_t n = 0;
 
-    if (!folder)
+    if (!directory)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
+    for (const struct dirent *entry; (entry = readdir(directory));)
         n += entry->d_name[0] != '.';
-    closedir(folder);
-    snapshot_add(snapshot, &open_fds, NULL, n - 1); /* less the one that we read through */
+    closedir(directory);
+    snapshot_add(snapshot, &open_fds, NULL, n - 1); /* not counting the descriptor of the directory itself */
 }
 
 void process_metrics_add(struct snapshot *snapshot)

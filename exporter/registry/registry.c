@@ -1,4 +1,14 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * The main thread calls registry_beat twice a second. Every beat runs each collector's half tick, for work that should
+ * not wait a whole second, such as finding new cgroups. Every second beat then also runs its tick, the once-a-second
+ * update. The first beat comes right after the start and includes a tick, so the first scrape already has data.
+ *
+ * Collectors change their state only in those two calls. A scrape, which runs on an HTTP thread, only reads, so any
+ * number of scrapers see the same counters. One lock is held for a whole beat, scrape, pause or collector's route, and
+ * so collectors need no locking of their own. The exception is a route marked is_slow, which would hold up everything
+ * else. A scrape copies its values into a snapshot, which is encoded and sent after the lock is released.
+ */
 #include "exporter/registry/registry.h"
 
 #include <malloc.h>
@@ -44,7 +54,7 @@ static void collector_start(struct registry *registry, struct collector *collect
     if (r >= 0)
         r = collector->type->start(collector, kernel);
 
-    /* The state stays after a failure, because --check reads the health that points into it. */
+    /* The state is kept after a failure, because --check prints the collector's health, which points into it. */
     collector->running = r >= 0;
     if (collector->running)
         object_set_measuring(&collector->object, true);
@@ -65,7 +75,7 @@ static int start_selected(struct registry *registry, struct error *error)
     for (size_t i = 0; r >= 0 && i < n_collector_types; i++)
         collector_start(registry, &registry->collectors[i], &kernel);
     kernel_close(&kernel);
-    malloc_trim(0); /* loading took several times the memory that serving does */
+    malloc_trim(0); /* loading needs several times as much memory as serving, so give it back */
     return r < 0 ? r : 0;
 }
 

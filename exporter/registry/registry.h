@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Starts, ticks, scrapes and stops the collectors. registry.c explains the timing and the lock. */
 #pragma once
 
 #include <pthread.h>
@@ -20,23 +21,26 @@ struct registry {
 
 #define ALL_COLLECTORS UINT32_MAX
 
-/* Tries to start every selected collector. Fails only where none could; see registry_verdict for the rest. */
+/*
+ * Tries to start every selected collector. It fails only for a problem that affects them all, such as missing BTF.
+ * registry_verdict reports the failures of single collectors.
+ */
 int registry_new(const struct options *options, struct registry **ret, struct error *error);
 void registry_free(struct registry *registry);
 
-/* Whether it is worth serving: a collector runs, and so does each that was asked for. */
+/* Returns 0 if at least one collector runs, and so does every one that the user asked for. */
 int registry_verdict(const struct registry *registry, struct error *error);
 
 #define REGISTRY_BEAT_NS (NS_PER_SECOND / 2)
 
-/* Call every REGISTRY_BEAT_NS, for the collectors' ticks. */
+/* Call every REGISTRY_BEAT_NS. It runs the collectors' half ticks, and on every second call their ticks. */
 void registry_beat(struct registry *registry);
 
-/* Returns false if no collector has such a page. */
+/* Passes a request to the collector that serves its path. Returns false if there is none. */
 bool registry_route(struct registry *registry, const struct request *request, struct response *response);
 
-/* Stops or restarts measuring. The probes stay attached, as privileges may be gone by then. */
+/* Stops or resumes measuring. The probes stay attached, because the privileges to attach them again may be gone. */
 void registry_pause(struct registry *registry, bool paused);
 
-/* `wanted` has a bit for each collector. A failure is left in snapshot->error. */
+/* Bit N of `wanted` selects collector N. A failure is left in snapshot->error. */
 void registry_collect(struct registry *registry, uint32_t wanted, struct snapshot *snapshot);

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-/* The sched_exporter_* metrics. */
 #include "exporter/registry/self_metrics.h"
 
 #include "config.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The sched_exporter_* metrics, in which the exporter reports on itself. */
 #pragma once
 
 #include "exporter/loader/collector.h"

@@ -20,7 +20,7 @@ const char *growth_label(const struct series *series, const char *name)
     return "";
 }
 
-/* A task is the same one after it has changed its name. */
+/* Ignores `comm`, because a task that has changed its name is still the same task. */
 static bool same_labels(const struct labels *a, const struct labels *b)
 {
     while (a && b && (streq(a->value, b->value) || streq(a->name, "comm"))) {
@@ -30,9 +30,9 @@ static bool same_labels(const struct labels *a, const struct labels *b)
     return !a && !b;
 }
 
-/* Two snapshots list their series in nearly the same order, so the search starts after the last find. */
-static const struct series *find_twin(const struct family *family, const struct series *last,
-                                      const struct labels *labels)
+/* Two snapshots list their series in nearly the same order, so the search starts after the previous match. */
+static const struct series *find_match(const struct family *family, const struct series *last,
+                                       const struct labels *labels)
 {
     const struct series *start = last ? last->next : NULL;
 
@@ -58,7 +58,7 @@ static void add_growth(struct family *growth, const struct series *now, const st
     if (!grown)
         return;
     if (then && then->histogram->sum_ns > now->histogram->sum_ns)
-        then = NULL; /* a new series of the same name */
+        then = NULL; /* the sum fell, so this is a new series with the same labels */
     grown->sum_ns = now->histogram->sum_ns - (then ? then->histogram->sum_ns : 0);
     for (size_t i = 0; i < grown->layout->n_buckets; i++)
         grown->buckets[i] = now->histogram->buckets[i] - (then ? then->histogram->buckets[i] : 0);
@@ -74,10 +74,10 @@ struct series *growth_of(struct snapshot *later, const struct snapshot *earlier,
 
     struct family growth = {.snapshot = later, .metric = now->metric};
     for (const struct series *series = now->first; series; series = series->next) {
-        const struct series *twin = then ? find_twin(then, last, series->labels) : NULL;
+        const struct series *match = then ? find_match(then, last, series->labels) : NULL;
 
-        add_growth(&growth, series, twin);
-        last = twin ? twin : last;
+        add_growth(&growth, series, match);
+        last = match ? match : last;
     }
     return growth.first;
 }

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
+/* The difference between two snapshots, looked up by metric and label name as a PromQL query would. */
 #pragma once
 
 #include "metrics/snapshot.h"
 
-/* Reading snapshots by name, as a query would. */
-
-/* Empty for a label that the series lacks. */
+/* Returns the label's value, or "" if the series has no such label. */
 const char *growth_label(const struct series *series, const char *name);
 
 /* Lists how far each series of a family has grown since `earlier`. A gauge keeps its value. The list belongs to
  * `later`. */
 struct series *growth_of(struct snapshot *later, const struct snapshot *earlier, const char *name);
 
+/* The number of samples in all buckets. */
 uint64_t growth_count(const struct histogram *histogram);

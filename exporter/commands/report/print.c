@@ -2,15 +2,13 @@
 #include "exporter/commands/report/print.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
+#include "exporter/commands/report/duration.h"
 #include "exporter/commands/report/growth.h"
+#include "exporter/commands/report/octaves.h"
 
-#define BAR_WIDTH 40
-#define FIRST_LOG2 (-20)
-#define N_OCTAVES 38
 #define VICTIMS_SHOWN 10
 
 struct printer {
@@ -18,76 +16,6 @@ struct printer {
     struct snapshot *later;
     const struct snapshot *earlier;
 };
-
-/* Counts by power of two of a second. The first holds all that is shorter too, and `top` all that is longer. */
-struct octaves {
-    uint64_t counts[N_OCTAVES];
-    uint64_t count, sum_ns;
-    size_t top;
-};
-
-struct duration_text {
-    char text[24];
-};
-
-static struct duration_text duration(double seconds)
-{
-    static const char *const units[] = {"s", "ms", "us", "ns"};
-    struct duration_text result;
-    size_t unit = 0;
-
-    for (; seconds < 0.9995 && seconds > 0 && unit + 1 < ARRAY_SIZE(units); unit++)
-        seconds *= 1000;
-    snprintf(result.text, sizeof(result.text), seconds < 999.5 ? "%.3g %s" : "%.0f %s", seconds, units[unit]);
-    return result;
-}
-
-static struct duration_text duration_ns(uint64_t ns)
-{
-    return duration((double)ns / 1e9);
-}
-
-static void octaves_add(struct octaves *octaves, const struct histogram *histogram)
-{
-    const struct histogram_layout *layout = histogram->layout;
-    size_t step = (size_t)1 << layout->schema;
-
-    for (size_t i = 0; i < layout->n_buckets; i++) {
-        int log2 = layout->floor_log2 + (int)((i + step - 1) / step);
-
-        octaves->top = (size_t)MAX(log2 - FIRST_LOG2, 0);
-        octaves->counts[octaves->top] += histogram->buckets[i];
-        octaves->count += histogram->buckets[i];
-    }
-    octaves->sum_ns += histogram->sum_ns;
-}
-
-static void print_octaves(struct buf *out, const struct octaves *octaves)
-{
-    size_t first = 0, end = N_OCTAVES;
-    uint64_t most = 1;
-
-    buf_printf(out, ": %" PRIu64 " samples", octaves->count);
-    if (octaves->count > 0)
-        buf_printf(out, ", %s in all, %s on average", duration_ns(octaves->sum_ns).text,
-                   duration_ns(octaves->sum_ns / octaves->count).text);
-    buf_putc(out, '\n');
-
-    while (first < end && octaves->counts[first] == 0)
-        first++;
-    while (first < end && octaves->counts[end - 1] == 0)
-        end--;
-    for (size_t i = first; i < end; i++)
-        most = MAX(most, octaves->counts[i]);
-    for (size_t i = first; i < end; i++) {
-        double bound = histogram_bound(FIRST_LOG2 + (int)i);
-        int bar = (int)((octaves->counts[i] * BAR_WIDTH + most - 1) / most);
-
-        buf_printf(out, "%10s -> %-8s : %-10" PRIu64 " |%-*.*s|\n", i > 0 ? duration(bound / 2).text : "0",
-                   i < octaves->top ? duration(bound).text : "longer", octaves->counts[i], BAR_WIDTH, bar,
-                   "****************************************");
-    }
-}
 
 static void print_total(const struct printer *printer, const char *title, const char *name, bool even_if_empty)
 {
@@ -98,7 +26,7 @@ static void print_total(const struct printer *printer, const char *title, const 
         octaves_add(&octaves, series->histogram);
     if (first && (octaves.count > 0 || even_if_empty)) {
         buf_printf(printer->out, "\n%s", title);
-        print_octaves(printer->out, &octaves);
+        octaves_print(printer->out, &octaves);
     }
 }
 
@@ -114,7 +42,10 @@ static int longest_first(const void *a, const void *b)
     return (one < other) - (one > other);
 }
 
-/* The series that grew, of one cgroup unless that is NULL, the most first. Ends with one that has no time. */
+/*
+ * Sorts series by their time, longest first. With a `cgroup`, it lists only that cgroup's series. The list ends at the
+ * first entry whose `ns` is 0, and belongs to the later snapshot.
+ */
 static struct ranked_series *rank(const struct printer *printer, const struct series *first, bool are_histograms,
                                   const char *cgroup)
 {
@@ -135,7 +66,7 @@ static struct ranked_series *rank(const struct printer *printer, const struct se
     return list;
 }
 
-/* One histogram for each series, under its `label` and the task's name if it has one. */
+/* Draws one histogram per series. Its title has the value of `label`, and the task's name if the series has one. */
 static void print_each(const struct printer *printer, const char *title, const char *name, const char *label)
 {
     const struct series *first = growth_of(printer->later, printer->earlier, name);
@@ -146,10 +77,11 @@ static void print_each(const struct printer *printer, const char *title, const c
 
         octaves_add(&octaves, one->series->histogram);
         buf_printf(printer->out, "\n%s %s%s%s", title, growth_label(one->series, label), *comm ? " " : "", comm);
-        print_octaves(printer->out, &octaves);
+        octaves_print(printer->out, &octaves);
     }
 }
 
+/* Lists the causes or the culprits of one cgroup, leaving out those below 0.5% of its total wait, `whole_ns`. */
 static void print_shares(const struct printer *printer, const struct series *first, const char *cgroup,
                          const char *label, uint64_t whole_ns)
 {
@@ -194,7 +126,7 @@ static void print_counts(const struct printer *printer, const char *title, const
         buf_printf(printer->out, "\n%s %s: %" PRIu64 "\n", title, growth_label(one->series, label), one->ns);
 }
 
-/* What has not ended is in no histogram. */
+/* A wait or a call enters a histogram only when it ends, so list those that have been going on for a second or more. */
 static void print_stuck(const struct printer *printer, const char *title, const char *name, const char *label)
 {
     const struct series *first = growth_of(printer->later, printer->earlier, name);

@@ -11,7 +11,7 @@
 
 #define ERASE_LINE "\r\033[K"
 
-/* Returns false if a signal cut it short. */
+/* Keeps the collectors ticking for one report interval. Returns false if a signal cut the interval short. */
 static bool measure(struct registry *registry, uint64_t start_ns)
 {
     uint64_t whole_ns = registry->options->report_ns, end_ns = start_ns + whole_ns;
@@ -46,7 +46,7 @@ static int repeat(struct registry *registry, struct error *error)
 
         going = measure(registry, start_ns);
         uint64_t end_ns = clock_now_ns();
-        /* One of any two beats is the tick that brings the culprits up to date. */
+        /* Culprits are updated only by the tick, which runs on every second beat. Two beats are sure to include one. */
         registry_beat(registry);
         registry_beat(registry);
         registry_collect(registry, ALL_COLLECTORS, &later);
