@@ -1,17 +1,24 @@
-"""The machines that tests ask for, the order that boots each kernel once, and the run's verdict."""
+"""The machines that tests ask for, an order in which each kernel boots once, and the run's last line."""
 
 import functools
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+# Without this, a failed assertion in a helper module would not show its values.
+pytest.register_assert_rewrite("harness", "dashboards", "lint", "live", "packages", "page", "promise", "rules")
 
 from harness.guest import KERNELS, Guest, GuestPool  # noqa: E402
 from harness.machine import Host, host_can_load_bpf  # noqa: E402
+from harness.soak import soak  # noqa: E402
 
 MACHINE_FIXTURES = ("live", "guest", "machine")
 POOL = pytest.StashKey()
+# These measure no time, so they can run while the long soak does.
+UNTIMED = ("dashboards/test_lint.py", "dashboards/test_schema.py", "dashboards/test_source.py", "fuzz/", "lint/",
+           "packages/", "rules/test_rules.py", "scripts/")
 
 
 @functools.cache
@@ -64,6 +71,32 @@ def boot(request):
     pool.close()
 
 
+@pytest.fixture(scope="session")
+def long_soak(host):
+    """A Future for the scrapes of a soak of 10 minutes, which runs in the background."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(soak, host, seconds=600, interval=1, stop=stop)
+        stop.set()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def start_long_soak(request):
+    if has_long_soak(request.session.items) and host_can_load_bpf():
+        request.getfixturevalue("long_soak")
+
+
+def has_long_soak(items):
+    return any("long_soak" in item.fixturenames for item in items)
+
+
+def phase(item):
+    """The untimed tests run beside the long soak. Its own test then waits for it, so that it disturbs no other."""
+    if item.nodeid.startswith(UNTIMED) and not item.get_closest_marker("timed") and machine_name(item) == "host":
+        return 0
+    return 1 if has_long_soak([item]) else 2
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     """Replaces a guest that an earlier test crashed or spoiled, before a fixture of any scope needs it."""
@@ -94,6 +127,8 @@ def pytest_collection_modifyitems(items):
                     if not any(machine_name(item) in mark.args for mark in item.iter_markers("slow_on"))]
     items.sort(key=lambda item: ("boot" in item.fixturenames, ("host", *KERNELS).index(machine_name(item)),
                                  bool(item.get_closest_marker("spoils_guest")), written[item]))
+    if has_long_soak(items):
+        items.sort(key=phase)
 
 
 def forbid_skip_in_ci(report):

@@ -32,10 +32,10 @@ def flags(machine):
 
 
 def loads(victim, hog, cpu):
-    """Three seconds of contention span enough ticks and scrapes to give the culprit a rate."""
-    return [victim.workload("spin", seconds=3, cpu=cpu),
+    """They run until every server has recorded the contention, however long that takes."""
+    return [victim.workload("spin", seconds=60, cpu=cpu, nice=-5),
             victim.workload("sleep", count=6000, seconds=0.01, cpu=cpu),
-            hog.workload("spin", seconds=3, cpu=cpu)]
+            hog.workload("spin", seconds=60, cpu=cpu, nice=-5)]
 
 
 def gaps(machine):

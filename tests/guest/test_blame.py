@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.blame import CAUSE, CULPRIT, DEEP, THROTTLED, WAIT, check_shares, contend, named, ranked
+from harness.blame import CAUSE, CULPRIT, DEEP, THROTTLED, WAIT, check_shares, contend, named, outlast, ranked
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
@@ -39,8 +39,7 @@ def exporter(guest, tree):
 
 def test_culprits_by_weight_get_their_share_of_the_cpu(exporter, tree):
     victim, *hogs = (tree.cgroups[name] for name in ("victim", "hog1", "hog2", "hog4"))
-    loads = [one.workload("spin", seconds=2, cpu=1) for one in (victim, *hogs)]
-    growth, _, used = contend(exporter, victim, loads, hogs)
+    growth, _, used = outlast(exporter, victim, 1, hogs, [hog.workload("spin", seconds=2, cpu=1) for hog in hogs])
     check_shares(growth, victim, hogs, used)
     assert used[2] > 3 * used[0]
 
@@ -61,9 +60,12 @@ def test_the_first_of_two_in_a_row_gets_its_share(exporter, tree):
 
 
 def held(exporter, tree, loads, endless=()):
-    """Shares of wait plus throttled time, of a cgroup under a quota of 20%."""
+    """Runs loads in a cgroup with a quota of 20%. Its waits and its throttled time together are the `whole`.
+
+    Returns the metrics' growth, the reports, the throttled share of the whole, and the whole.
+    """
     busy = tree.cgroups["quota/busy"]
-    growth, reports, _ = contend(exporter, busy, loads, endless=endless)
+    growth, reports = contend(exporter, busy, loads, endless=endless)
     throttled = growth.value(THROTTLED, cgroup=busy.name)
     whole = throttled + growth.value(f"{WAIT}_sum", cgroup=busy.name)
     assert growth.value("sched_throttled_seconds_sum") == pytest.approx(growth.value(THROTTLED), abs=1e-6)
@@ -109,7 +111,8 @@ def test_a_deadline_task_does_not_wait_for_its_next_period(guest, exporter):
 def test_a_wait_that_ends_on_another_cpu_blames_the_first(guest, exporter, tree):
     victim, hog = tree.cgroups["bounced"], tree.cgroups["hog4"]
     with ready(hog.workload("spin", seconds=60, cpu=1), victim.workload("spin", seconds=60, cpu=1)) as spinners:
-        with Workload(guest, "bounce", path=spinners[1].pid, count=120, cpu=0) as mover:
+        # Each move is itself a short wait that is not the hog's fault, so the stays must be long beside it.
+        with Workload(guest, "bounce", path=spinners[1].pid, count=60, seconds=0.04, cpu=0) as mover:
             before = ranked(exporter, victim)
             for spinner in spinners:
                 spinner.start()

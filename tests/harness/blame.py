@@ -41,24 +41,37 @@ def ranked(exporter, victim):
     return wait_for(caught_up, 10, "the culprits to add up to the neighbor cause", interval=0.2)
 
 
-def contend(exporter, victim, workloads, rivals=(), endless=()):
-    """Runs workloads together, and the endless ones for just as long.
-
-    Returns the metrics' growth, the reports, and each rival's CPU time by the kernel.
-    """
+def contend(exporter, victim, workloads, endless=()):
+    """Runs workloads together, and the endless ones for just as long. Returns the metrics' growth and the reports."""
     with ready(*workloads) as running, ready(*endless) as beside:
-        before, used = ranked(exporter, victim), [rival.cpu_seconds() for rival in rivals]
+        before = ranked(exporter, victim)
         for one in beside:
             one.start()
         reports = run_together(running)
+    return ranked(exporter, victim) - before, reports
+
+
+def outlast(exporter, victim, cpu, rivals, workloads):
+    """The victim spins from before the rivals' workloads start until after they end, so it waits whenever they run.
+
+    Returns the metrics' growth, the victim's report, and each rival's CPU time by the kernel.
+    """
+    with victim.workload("spin", seconds=600, cpu=cpu) as spinner, ready(*workloads) as running:
+        before, used = ranked(exporter, victim), [rival.cpu_seconds() for rival in rivals]
+        spinner.start()
+        run_together(running)
+        report = spinner.finish_early()
     used = [rival.cpu_seconds() - earlier for rival, earlier in zip(rivals, used)]
-    return ranked(exporter, victim) - before, reports, used
+    return ranked(exporter, victim) - before, report, used
 
 
 def check_shares(growth, victim, rivals, used):
     """Each rival's share of the blame is within 2 points of its share of the CPU."""
     blamed = [growth.value(CULPRIT, cgroup=victim.name, culprit=rival.name) for rival in rivals]
     assert [one / sum(blamed) for one in blamed] == pytest.approx([one / sum(used) for one in used], abs=0.02)
-    assert sum(blamed) >= 0.9 * growth.value(f"{WAIT}_sum", cgroup=victim.name)
+    assert sum(blamed) == pytest.approx(sum(used), rel=0.1)
+    # On the host, other work takes a part of the CPU too, and rightly gets that part of the blame.
+    if victim.machine.is_guest:
+        assert sum(blamed) >= 0.9 * growth.value(f"{WAIT}_sum", cgroup=victim.name)
     for rival, seconds in zip(rivals, used):
         assert growth.value(ONCPU, cgroup=rival.name) == pytest.approx(seconds, rel=0.03, abs=0.02)

@@ -16,12 +16,16 @@ from pathlib import Path
 from harness.initramfs import PROGRAMS, write_initramfs
 from harness.machine import HOST_TOOLS, HostProcess, Machine, find_tool
 from harness.paths import SYSROOT, built_program, fetched
+from harness.priority import favor
 from harness.process import TIMEOUT, Process
 from harness.wait import wait_for
 
 KERNELS = ("arm64",) if SYSROOT else ("5.10", "6.1", "6.12", "newest")
 AGENT_PORT = 7000
 BOOT_TIMEOUT = 180
+# Vector instructions and five-level paging, which `max` would add, are slow to emulate. RDRAND spares the guest a wait
+# for entropy, and ARAT lets each CPU keep its own timer while it is idle.
+CPU_MODEL = "cortex-a72" if SYSROOT else "qemu64,+rdrand,+arat"
 MODULES = ("virtio_pci", "virtio_net", "loop")
 KERNEL_ARGS = (
     "console=ttyAMA0" if SYSROOT else "console=ttyS0", "quiet", "panic=-1", "mitigations=off", "cryptomgr.notests",
@@ -152,6 +156,8 @@ class Guest(Machine):
             kernel = self._prepare()
             self._qemu = HostProcess(shlex.join(
                 [*self._qemu_command(kernel), "-monitor", "stdio", "-serial", f"file:{self._file('console')}"]))
+            # A guest's clock runs on while the host keeps one of its CPUs waiting.
+            favor(self._qemu.pid, -10)
             self._port = self._forwarded_port()
             wait_for(self._booted, BOOT_TIMEOUT, f"Linux {self.name} to boot")
         except BaseException as error:
@@ -222,7 +228,7 @@ class Guest(Machine):
     def _qemu_command(self, kernel, *kernel_args):
         # Emulation even where KVM exists, so that the tolerances mean the same everywhere.
         return [
-            *emulator(), "-accel", "tcg,thread=multi", "-cpu", "cortex-a72" if SYSROOT else "max", *self._hardware,
+            *emulator(), "-accel", "tcg,thread=multi", "-cpu", CPU_MODEL, *self._hardware,
             "-nodefaults", "-display", "none", "-no-reboot",
             "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:0-:{AGENT_PORT}",
             "-device", "virtio-net-pci,netdev=net,romfile=",

@@ -33,5 +33,10 @@ def usable_cpus(machine):
     return online_cpus(machine) if machine.is_guest else sorted(os.sched_getaffinity(0))
 
 
+def run_delay_seconds(machine, pid):
+    """How long a process's main thread has waited for a CPU, in waits that have ended."""
+    return int(machine.read(f"/proc/{pid}/schedstat").split()[1]) / 1e9
+
+
 def task_state(machine, pid):
     return machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]

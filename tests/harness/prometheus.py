@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.client
 import json
+import os
 import re
 import shlex
 import socket
@@ -16,6 +17,7 @@ from pathlib import Path
 
 from harness.machine import HostProcess
 from harness.paths import fetched
+from harness.priority import favor
 from harness.process import TIMEOUT
 from harness.wait import wait_for
 
@@ -33,10 +35,10 @@ def version(major):
     return tuple(map(int, re.search(r"version (\d+)\.(\d+)", banner).groups()))
 
 
-def promtool(major, *args, stdin=""):
+def promtool(major, *args, stdin="", timeout=TIMEOUT):
     """Returns the finished process, with all that it printed in stdout."""
-    return subprocess.run([program(major, "promtool"), *args], input=stdin, text=True, timeout=TIMEOUT,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return subprocess.run([program(major, "promtool"), *args], input=stdin, text=True, timeout=timeout,
+                          env=os.environ | {"GOGC": "400"}, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def job(name, target, **options):
@@ -102,6 +104,8 @@ class Prometheus:
         config.write_text(json.dumps(self._config))
         self._process = HostProcess(shlex.join(
             [*self._words, f"--config.file={config}", f"--storage.tsdb.path={self._folder.name}/data"]))
+        # It scrapes every second or faster, so a busy host would leave gaps in its series.
+        favor(self._process.pid, -5)
         return self
 
     def __exit__(self, kind, error, traceback):

@@ -2,7 +2,10 @@
 
 import contextlib
 import shlex
+import signal
 from collections import defaultdict
+
+from harness.priority import favor
 
 
 class Report:
@@ -25,12 +28,14 @@ class Report:
 class Workload:
     """Ready but held on entering a `with` block, so that its start-up stays out of a measurement.
 
-    Keywords are its flags: Workload(machine, "sleep", count=500, seconds=0.0025, nice=5, cpu=0).
+    Keywords are its flags: Workload(machine, "sleep", count=500, seconds=0.0025, nice=5, cpu=0). A negative nice
+    value also puts it ahead of the host's other work.
     """
 
     def __init__(self, machine, name, **flags):
         self._machine = machine
         self._command = shlex.join([machine.program("workload"), name, *(f"--{k}={v}" for k, v in flags.items())])
+        self._nice = flags.get("nice", 0)
         self.process = None
 
     @property
@@ -40,6 +45,8 @@ class Workload:
     def __enter__(self):
         self.process = self._machine.spawn(self._command)
         try:
+            if self._nice < 0 and not self._machine.is_guest:
+                favor(self.pid, self._nice)
             assert self.process.readline() == "ready", self.process.describe()
         except BaseException:
             self.process.kill()
@@ -56,6 +63,11 @@ class Workload:
         assert self.process.wait() == 0, self.process.describe()
         return Report(self.process.stdout)
 
+    def finish_early(self):
+        """Ends a `spin` now, with its report."""
+        self.process.signal(signal.SIGUSR1)
+        return self.finish()
+
     def run(self):
         self.start()
         return self.finish()
@@ -71,6 +83,16 @@ def run_together(workloads):
     for workload in workloads:
         workload.start()
     return [workload.finish() for workload in workloads]
+
+
+def overlap_seconds(reports):
+    """For how long all of these workloads ran at once, by their own clock."""
+    return min(one.start_seconds + one.wall_seconds for one in reports) - max(one.start_seconds for one in reports)
+
+
+def span_seconds(reports):
+    """From the first start to the last end."""
+    return max(one.start_seconds + one.wall_seconds for one in reports) - min(one.start_seconds for one in reports)
 
 
 def measure(exporter, name, **flags):

@@ -1,5 +1,6 @@
-"""Causes and culprits, as far as they need no controller."""
+"""Causes and culprits, in scenes that need no cgroup controller and so can run on the host too."""
 
+import contextlib
 import json
 import signal
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from harness import procfs
-from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, check_causes_add_up, check_shares, contend, named
+from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, check_causes_add_up, check_shares, contend, named, outlast
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
@@ -37,9 +38,9 @@ def cpu(machine):
 def test_culprits_by_nice_get_their_share_of_the_cpu(exporter, tree, cpu):
     victim, *hogs = named(exporter, *tree.cgroups[:4])
     loads = [hog.workload("spin", seconds=2, cpu=cpu, nice=nice) for hog, nice in zip(hogs, (0, -3, -6))]
-    growth, reports, used = contend(exporter, victim, [victim.workload("spin", seconds=2, cpu=cpu), *loads], hogs)
+    growth, report, used = outlast(exporter, victim, cpu, hogs, loads)
     check_shares(growth, victim, hogs, used)
-    assert growth.value(f"{WAIT}_sum", cgroup=victim.name) == pytest.approx(reports[0].run_delay_seconds, rel=0.03)
+    assert growth.value(f"{WAIT}_sum", cgroup=victim.name) == pytest.approx(report.run_delay_seconds, rel=0.03)
 
 
 def test_a_long_wait_is_listed_with_the_task_that_held_its_cpu(exporter, tree, cpu):
@@ -63,9 +64,9 @@ def test_a_long_wait_is_listed_with_the_task_that_held_its_cpu(exporter, tree, c
 
 
 def test_own_threads_and_a_low_priority_are_not_a_neighbor_s_fault(exporter, tree, cpu):
-    busy, polite = tree.cgroups[4:6]
-    growth, _, _ = contend(exporter, busy, [busy.workload("spin", count=3, seconds=0.7, cpu=cpu),
-                                            polite.workload("spin", seconds=0.7, cpu=cpu, nice=19)])
+    busy, polite = named(exporter, *tree.cgroups[4:6])
+    growth, _ = contend(exporter, busy, [busy.workload("spin", count=3, seconds=0.7, cpu=cpu, nice=-10),
+                                         polite.workload("spin", seconds=0.7, cpu=cpu, nice=19)])
     # Whenever one of the three ran, the other two waited for it.
     own = growth.value(CAUSE, cgroup=busy.name, cause="self")
     assert own == pytest.approx(2 * growth.value(ONCPU, cgroup=busy.name), rel=0.1) and own > 0.3
@@ -74,21 +75,33 @@ def test_own_threads_and_a_low_priority_are_not_a_neighbor_s_fault(exporter, tre
 
 def test_a_wait_is_charged_to_the_waiter_and_not_to_its_waker(machine, exporter, tree, cpu):
     waker, waiter = tree.cgroups[6:8]
-    growth, _, _ = contend(exporter, waiter, [waker.workload("pingpong", count=1000, path=waiter.folder, cpu=cpu)])
+    growth, _ = contend(exporter, waiter, [waker.workload("pingpong", count=1000, path=waiter.folder, cpu=cpu)])
     for one in (waker, waiter):
         assert growth.value(f"{WAIT}_count", cgroup=one.name) == pytest.approx(1000, rel=0.05)
 
 
 def test_blocked_time_goes_to_the_cgroup(exporter, tree):
     blocked = tree.cgroups[8]
-    growth, [report], _ = contend(exporter, blocked,
-                                  [blocked.workload("block", state="uninterruptible", count=10, seconds=0.01)])
+    growth, [report] = contend(exporter, blocked,
+                               [blocked.workload("block", state="uninterruptible", count=10, seconds=0.01)])
     seconds = growth.value("sched_cgroup_blocked_seconds_total", cgroup=blocked.name, state="uninterruptible")
     assert 0.8 * report.held_seconds <= seconds <= 2 * report.wall_seconds
 
 
+@contextlib.contextmanager
+def prompt_agent(machine):
+    """Keeps a guest's agent, and the commands that it starts meanwhile, from queuing behind the load."""
+    if machine.is_guest:
+        machine.run("renice -15 -p 1")
+    try:
+        yield
+    finally:
+        if machine.is_guest:
+            machine.run("renice 0 -p 1")
+
+
 def test_overload_leaves_little_unknown_and_no_counter_falls(machine, exporter, tree):
-    """Each of the 20 has 19 culprits to choose its 5 from, and then 10 of them take over from the others."""
+    """Each of 20 cgroups has 19 culprits, of which 5 get a name. Then 10 cgroups stop, so that the names change."""
     scrapes, stop = ([], []), threading.Event()
 
     def scrape(into):
@@ -104,7 +117,8 @@ def test_overload_leaves_little_unknown_and_no_counter_falls(machine, exporter, 
     all_names = [one.name for one in tree.cgroups]
     scrapers = [threading.Thread(target=scrape, args=(into,)) for into in scrapes]
     machine.run(f"renice -n -15 -p {exporter.pid}")
-    with ready(*(one.workload("spin", count=10, seconds=120) for one in tree.cgroups)) as spinners:
+    with ready(*(one.workload("spin", count=10, seconds=120) for one in tree.cgroups)) as spinners, \
+            prompt_agent(machine):
         before, delay_before = exporter.scrape(), kernel_delay()
         for one in (*spinners, *scrapers):
             one.start()
@@ -132,17 +146,18 @@ def test_overload_leaves_little_unknown_and_no_counter_falls(machine, exporter, 
         highest = {}
         for one in (before, *series, after):
             check_causes_add_up(one)
-            assert all(len(one.series(CULPRIT, cgroup=name)) <= 6 for name in all_names)
+            assert max(len(one.series(CULPRIT, cgroup=name)) for name in all_names) <= 6
             for labels, value in one.series(CULPRIT):
                 key = labels["cgroup"], labels["culprit"]
                 assert value >= highest.get(key, 0), key
                 highest[key] = value
-    assert max(sum(victim == name for victim, _ in highest) for name in all_names) > 6, "the cast never changed"
+    assert max(sum(victim == name for victim, _ in highest) for name in all_names) > 6, "the culprits never changed"
 
 
 def test_a_moved_task_is_charged_to_its_new_cgroup(machine, exporter, tree, cpu):
     old, new = named(exporter, *tree.make_all("old", "new"))
     with Workload(machine, "sleep", cgroup=old.folder, count=50, seconds=0.004) as sleeper:
+        wait_for(lambda: "running" not in machine.read(f"/proc/{sleeper.pid}/syscall"), what="the workload to block")
         new.add(sleeper.pid)
         before = exporter.scrape()
         sleeper.run()

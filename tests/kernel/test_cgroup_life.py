@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from harness.blame import DEEP, ONCPU, WAIT, named, names
+from harness import procfs
+from harness.blame import DEEP, ONCPU, WAIT, names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.guest import KERNELS
@@ -25,37 +26,53 @@ def wakeups(exporter, cgroup, label):
     return growth.value(f"{WAIT}_count", cgroup=label)
 
 
+def confined_to(tree):
+    """Flags that make `tree` the exporter's whole hierarchy, so that other cgroups neither take nor free a name."""
+    sysfs = tree.machine.tmpdir()
+    tree.machine.run(f"mkdir {sysfs}/fs && ln -s {tree.folder} {sysfs}/fs/cgroup && ln -s /sys/devices {sysfs}")
+    return f"--path.sysfs={sysfs}", "--filter.cgroup=/"
+
+
+def seconds_until_named(exporter, name):
+    """Until the last scrape that lacked the name, less the time that the exporter was kept waiting for a CPU."""
+    def is_named():
+        asked.append(time.monotonic())
+        return name in names(exporter.scrape())
+
+    delay_before, asked = procfs.run_delay_seconds(exporter.machine, exporter.pid), [time.monotonic()]
+    wait_for(is_named, what=f"{name} to be named")
+    return asked[-2] - asked[0] - (procfs.run_delay_seconds(exporter.machine, exporter.pid) - delay_before)
+
+
 @pytest.mark.slow_on("6.1", "6.12", "newest")
 def test_naming_restart_cap_and_reuse(machine, tree):
-    with Exporter(machine, DEEP, "--collector.disable-defaults", "--collector.sched") as exporter:
-        in_use = int(exporter.scrape().value(ENTRIES, map="cgroup_names"))
-
-    with Exporter(machine, DEEP, f"--cgroup.max={in_use + 1}", "--cgroup.keep=2s") as exporter:
+    first, late = "/a.service", "/b.service"
+    # The root takes one of the two names.
+    with Exporter(machine, *confined_to(tree), "--cgroup.max=2", "--cgroup.keep=2s") as exporter:
         service = tree.make("a.service")
-        made = time.monotonic()
-        named(exporter, service)
-        assert time.monotonic() - made < 2
-        assert wakeups(exporter, tree.make("a.service/inner"), service.name) >= 18
+        assert seconds_until_named(exporter, first) < 2
+        assert wakeups(exporter, tree.make("a.service/inner"), first) >= 18
 
-        first_life = exporter.scrape().value(ONCPU, cgroup=service.name)
+        first_life = exporter.scrape().value(ONCPU, cgroup=first)
         tree.remove("a.service")
         tree.make("a.service")
-        wait_for(lambda: wakeups(exporter, service, service.name) >= 18, what="the restart to be seen")
-        assert exporter.scrape().value(ONCPU, cgroup=service.name) > first_life > 0
+        wait_for(lambda: wakeups(exporter, service, first) >= 18, what="the restart to be seen")
+        assert exporter.scrape().value(ONCPU, cgroup=first) > first_life > 0
 
-        late = tree.make("b.service")
-        wait_for(lambda: wakeups(exporter, late, "other") >= 18, what="the cgroup past the cap to count as other")
+        past_cap = tree.make("b.service")
+        wait_for(lambda: wakeups(exporter, past_cap, "other") >= 18, what="the cgroup past the cap to count as other")
         tree.remove("a.service")
-        named(exporter, late)
+        wait_for(lambda: late in names(exporter.scrape()), what="the freed name to be given out", interval=0.1)
         reused = exporter.scrape()
-    assert service.name not in names(reused)
+    assert first not in names(reused)
     for name in reused.names() - {"sched_cgroup_info"}:
-        assert reused.value(name, cgroup=late.name, default=0) == 0, name
-    assert reused.series(ONCPU, cgroup=late.name)
+        assert reused.value(name, cgroup=late, default=0) == 0, name
+    assert reused.series(ONCPU, cgroup=late)
 
 
 @pytest.mark.slow_on(*KERNELS)
 def test_churn_adds_nothing_and_crowds_lose_nothing_uncounted(machine, tree):
+    """Short-lived cgroups leave no names or memory. With thousands of cgroups and threads, every loss is counted."""
     n_brief, n_cgroups, n_threads = 2000, 7000, 20000
     if machine.is_guest:
         machine.write("/proc/sys/kernel/threads-max", "40000")
@@ -64,7 +81,7 @@ def test_churn_adds_nothing_and_crowds_lose_nothing_uncounted(machine, tree):
         before = exporter.scrape()
         measure(exporter, "churn", path=tree.folder, count=n_brief)
         after = exporter.scrape()
-        assert len(names(after) - names(before)) <= 3
+        assert len([name for name in names(after) - names(before) if name.startswith(tree.name)]) <= 3
         assert after.value("process_resident_memory_bytes") - before.value("process_resident_memory_bytes") < 1 << 19
 
         measure(exporter, "populate", path=tree.folder, count=n_cgroups)

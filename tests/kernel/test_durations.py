@@ -1,7 +1,7 @@
 """Waits, slices and blocks of known length land in the right series.
 
-The metrics cover the whole machine, and the host is never quiet. So a workload either takes a label that little else
-has (priority "low", state "stopped"), or gets only a lower bound there and its upper bound in the guests.
+The metrics cover the whole machine, and the host is never quiet. So on the host an upper bound is checked against a
+second exporter that sees only the test's own cgroup, or is left to the guests.
 """
 
 import time
@@ -9,18 +9,37 @@ import time
 import pytest
 
 from harness import procfs
+from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.metrics import bucket_bound
 from harness.tolerance import fewest_samples
-from harness.workload import Workload, measure
+from harness.workload import measure, overlap_seconds, ready, run_together, span_seconds
 
 WAIT = "sched_runqueue_wait_seconds"
 ONCPU = "sched_oncpu_seconds"
 OFFCPU = "sched_offcpu_seconds"
 
 
-def test_sleeps_land_in_their_bucket(machine, exporter):
-    growth, sleeper = measure(exporter, "sleep", count=500, seconds=0.0025, nice=1)
+@pytest.fixture(scope="module")
+def tree(machine):
+    with Tree(machine) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def undisturbed(machine, exporter, tree):
+    """An exporter that sees no work but the test's, as long as that runs in `tree`."""
+    if machine.is_guest:
+        yield exporter
+    else:
+        with Exporter(machine, f"--filter.cgroup={tree.name}", "--no-collector.softirq") as filtered:
+            yield filtered
+
+
+def test_sleeps_land_in_their_bucket(machine, exporter, undisturbed, tree):
+    before = undisturbed.scrape()
+    growth, sleeper = measure(exporter, "sleep", count=500, seconds=0.0025, nice=1, cgroup=tree.folder)
+    own = undisturbed.scrape() - before
     le = 0.00390625
     # A busy machine wakes some sleeps late, and those truly belong in a higher bucket.
     on_time = sum(seconds <= le for seconds in sleeper.each("slept_seconds"))
@@ -30,25 +49,24 @@ def test_sleeps_land_in_their_bucket(machine, exporter):
     assert growth.value(f"{ONCPU}_count", end="blocked") >= blocks
     assert growth.value(f"{WAIT}_count", kind="wakeup", priority="low") >= blocks
     # The sleep itself is no wait.
-    assert growth.value(f"{WAIT}_sum", priority="low") <= sleeper.wall_seconds - 0.5 * 500 * 0.0025
+    assert own.value(f"{WAIT}_sum", priority="low") <= sleeper.wall_seconds - 0.5 * 500 * 0.0025
     if machine.is_guest:
         assert growth.bucket(OFFCPU, le, state="sleep") <= 500 + 25
 
 
-def test_two_spinners_on_one_cpu_wait_for_each_other(machine, exporter):
+def test_two_spinners_on_one_cpu_wait_for_each_other(machine, undisturbed, tree):
     cpu = procfs.usable_cpus(machine)[-1]
     flags = {"seconds": 4, "cpu": cpu, "nice": 1}
-    with Workload(machine, "spin", **flags) as first, Workload(machine, "spin", **flags) as second:
-        before = exporter.scrape()
-        first.start()
-        second.start()
-        spinners = first.finish(), second.finish()
-    growth = exporter.scrape() - before
+    with ready(tree.workload("spin", **flags), tree.workload("spin", **flags)) as both:
+        before = undisturbed.scrape()
+        spinners = run_together(both)
+    growth = undisturbed.scrape() - before
+    span = span_seconds(spinners)
 
     waited = growth.value(f"{WAIT}_sum", kind="preempted", priority="low")
     preemptions = sum(spinner.involuntary_switches for spinner in spinners)
-    assert waited >= 4 * 0.95
-    # This is 4 s too, plus whatever other tasks took of that CPU.
+    # While both are runnable, at least one of them waits. Both do while other work has the CPU.
+    assert waited >= 0.95 * overlap_seconds(spinners) > 0
     assert waited == pytest.approx(sum(spinner.run_delay_seconds for spinner in spinners), rel=0.05)
     assert growth.value(f"{WAIT}_count", kind="preempted", priority="low") == pytest.approx(preemptions, rel=0.05)
     assert growth.value("sched_cpu_runqueue_wait_seconds_total", cpu=cpu) >= waited
@@ -57,9 +75,9 @@ def test_two_spinners_on_one_cpu_wait_for_each_other(machine, exporter):
     ran = sum(spinner.wall_seconds - spinner.run_delay_seconds for spinner in spinners)
     assert growth.value(f"{ONCPU}_sum", end="preempted") >= ran * 0.95
     if machine.is_guest:
-        assert waited <= 4 * 1.05
-        assert growth.value("sched_cpu_runqueue_wait_seconds_total", cpu=0) < 2
-        assert growth.value(f"{ONCPU}_sum", end="preempted") < 6
+        assert waited <= 1.05 * span
+        assert growth.value("sched_cpu_runqueue_wait_seconds_total", cpu=0) < 0.5 * span
+        assert growth.value(f"{ONCPU}_sum", end="preempted") < 1.5 * span
 
 
 @pytest.mark.parametrize("policy", ["batch", "idle"])
@@ -81,8 +99,8 @@ def test_a_sleeper_that_wakes_on_another_cpu_is_recorded_once(machine, exporter)
         assert in_first <= buckets[bucket_bound(0.033)] < 20
 
 
-def test_a_stopped_task_that_resumes_on_another_cpu_has_its_true_time(machine, exporter):
-    growth, child = measure(exporter, "block", state="stopped", count=10, seconds=0.01)
+def test_a_stopped_task_that_resumes_on_another_cpu_has_its_true_time(machine, undisturbed, tree):
+    growth, child = measure(undisturbed, "block", state="stopped", count=10, seconds=0.01, cgroup=tree.folder)
     assert child.moves == 10
     recorded = int(growth.value(f"{OFFCPU}_count", state="stopped"))
     assert fewest_samples(machine, 10) <= recorded <= 10

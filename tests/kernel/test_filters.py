@@ -3,6 +3,7 @@
 import pytest
 
 from harness import cgroups, procfs
+from harness.blame import DEEP, WAIT
 from harness.exporter import Exporter
 from harness.programs import calls, install
 from harness.tolerance import fewest_samples
@@ -54,11 +55,13 @@ def test_a_cpu_filter_and_a_pause(machine):
     first, last = (procfs.usable_cpus(machine)[i] for i in (0, -1))
 
     def wakeups(cpu):
-        growth, _ = measure(exporter, "sleep", count=30, seconds=0.004, nice=3, cpu=cpu)
-        return growth.value("sched_runqueue_wait_seconds_count", kind="wakeup", priority="low")
+        """Of a sleeper, which is alone in its cgroup."""
+        growth, _ = measure(exporter, "sleep", count=30, seconds=0.004, cpu=cpu, cgroup=tree.folder)
+        return growth.value(f"{WAIT}_count", cgroup=tree.name)
 
-    with Exporter(machine, f"--filter.cpu={last}", "--web.enable-lifecycle") as exporter:
-        assert wakeups(first) <= 2  # khugepaged has a low priority too
+    with cgroups.Tree(machine) as tree, \
+            Exporter(machine, DEEP, f"--filter.cpu={last}", "--web.enable-lifecycle") as exporter:
+        assert wakeups(first) == 0
         assert exporter.scrape().value("sched_cpu_runqueue_wait_seconds_total", cpu=first) == 0
         with Workload(machine, "sleep", cpu=last) as sleeper:
             start = exporter.scrape()
@@ -73,6 +76,7 @@ def test_a_cpu_filter_and_a_pause(machine):
             assert wakeups(last) >= 20
             resumed = exporter.scrape() - start
     assert still.value("sched_context_switches_total") == still.value("sched_softirqs_total") == 0
+    assert still.value("sched_runqueue_wait_seconds_count") == 0
     assert (still.value("sched_exporter_paused"), resumed.value("sched_exporter_paused")) == (1, 0)
     assert resumed.value(SLEEPS, state="stopped") == 0
 

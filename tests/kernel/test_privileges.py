@@ -99,13 +99,14 @@ def test_two_run_side_by_side_and_kill_9_leaves_nothing(live):
     def in_kernel(kind):
         return set(re.findall(r"^(\d+):", live.run(f"{live.program('bpftool')} {kind} show", check=False).stdout, re.M))
 
-    with Exporter(live) as survivor:
-        doomed = Exporter(live, "--count=sched/sched_switch").__enter__()
+    with Tree(live) as tree, Exporter(live, f"--filter.cgroup={tree.name}") as survivor:
+        doomed = Exporter(live, f"--filter.cgroup={tree.name}", "--count=sched/sched_switch").__enter__()
         try:
             held = {kind: ids(kind) for kind in ("prog", "map", "link")}
-            assert all(held[kind] and held[kind] <= in_kernel(kind) for kind in held)
+            for kind in held:
+                assert set() < held[kind] <= in_kernel(kind)
             befores = [one.scrape() for one in (survivor, doomed)]
-            measure(survivor, "block", state="stopped", count=10, seconds=0.001)
+            measure(survivor, "block", state="stopped", count=10, seconds=0.001, cgroup=tree.folder)
             counts = [(one.scrape() - before).value("sched_offcpu_seconds_count", state="stopped")
                       for one, before in zip((survivor, doomed), befores)]
             assert counts[0] == counts[1] == pytest.approx(10, abs=2)

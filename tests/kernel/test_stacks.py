@@ -2,7 +2,7 @@
 
 import re
 import signal
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -63,19 +63,27 @@ def test_switches_agree_with_the_program_s_own_count(machine, exporter, tree, pa
     def links():
         return machine.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout.count("link_type")
 
+    def run_within_profile(seconds):
+        """Returns the profile's count and the program's own, or None if the profile ended before the program's run."""
+        before = own()
+        with ThreadPoolExecutor() as pool:
+            profile = pool.submit(Folded, exporter, SWITCHES, seconds=seconds, pid=program.pid)
+            wait_for(lambda: links() > idle_links or profile.done(), what="the profile to attach")
+            signal_and_wait(signal.SIGCONT, False)
+            wait_for(lambda: own() - before > 300)
+            signal_and_wait(signal.SIGSTOP, True)
+            was_in_time = links() > idle_links
+            counts = profile.result().total(), own() - before
+        return counts if was_in_time else None
+
     with naps(machine, path, "quick") as program:
         tree.add(program.pid)
         signal_and_wait(signal.SIGSTOP, True)
-        idle_links, before, profiles = links(), own(), []
-        taker = threading.Thread(target=lambda: profiles.append(Folded(exporter, SWITCHES, seconds=2, pid=program.pid)))
-        taker.start()
-        wait_for(lambda: links() > idle_links, what="the profile to attach")
-        signal_and_wait(signal.SIGCONT, False)
-        wait_for(lambda: own() - before > 300)
-        signal_and_wait(signal.SIGSTOP, True)
-        assert links() > idle_links, "the machine is too slow to tell"
-        taker.join()
-        assert fewest_samples(machine, own() - before) <= profiles[0].total() <= own() - before
+        idle_links = links()
+        counts = run_within_profile(2) or run_within_profile(15)
+    assert counts, "the machine is too slow to tell"
+    profiled, switches = counts
+    assert fewest_samples(machine, switches) <= profiled <= switches
     assert links() == idle_links
 
 

@@ -1,7 +1,6 @@
 """Runs clang-tidy on a source. It takes seconds a file, so an input that has passed before is not checked again."""
 
 import functools
-import hashlib
 import json
 import os
 import shlex
@@ -9,7 +8,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-from harness.paths import BUILD, CACHE, ROOT
+from harness.passed import unless_passed_before
+from harness.paths import BUILD, ROOT
 from lint.checkout import complaint
 
 TIDY = ["clang-tidy", "--quiet"]
@@ -36,31 +36,23 @@ def version():
     return subprocess.check_output([*TIDY, "--version"])
 
 
-def digest_of_input(arguments, directory, compiler_arguments):
-    """Covers the tool, its settings, the flags, and the text of the file and of all that it includes."""
+def inputs_of(arguments, directory, compiler_arguments):
+    """The tool, its settings, the flags, and the text of the file and of all that it includes."""
     text = subprocess.run(["clang", *compiler_arguments, TOLERANT, "-E", "-frewrite-includes"], cwd=directory,
                           capture_output=True).stdout
     settings = subprocess.check_output([*TIDY, "--dump-config", *arguments], cwd=ROOT)
-    parts = [version(), settings, os.fsencode(shlex.join(compiler_arguments)), text]
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()
+    return [version(), settings, os.fsencode(shlex.join(compiler_arguments)), text]
 
 
 def tidy_complaint(path, timeout=None):
     """What clang-tidy objects to, or nothing. Raises subprocess.TimeoutExpired."""
     if path.name.endswith(".bpf.c"):
         arguments = [BPF_CHECKS, path, "--", *BPF_FLAGS]
-        digest = digest_of_input(arguments, ROOT, [*BPF_FLAGS, str(path)])
+        inputs = inputs_of(arguments, ROOT, [*BPF_FLAGS, str(path)])
     else:
         entry = compile_commands()[ROOT / path]
         words = shlex.split(entry["command"])
         flags = words[next(index for index, word in enumerate(words) if word.startswith("-")):words.index("-MD")]
         arguments = ["-p", BUILD, f"--extra-arg={TOLERANT}", ROOT / path]
-        digest = digest_of_input(arguments, entry["directory"], [*flags, entry["file"]])
-
-    passed = CACHE / "tidy" / digest
-    if passed.exists():
-        return ""
-    if not (output := complaint([*TIDY, *arguments], timeout=timeout)):
-        passed.parent.mkdir(parents=True, exist_ok=True)
-        passed.touch()
-    return output
+        inputs = inputs_of(arguments, entry["directory"], [*flags, entry["file"]])
+    return unless_passed_before("clang-tidy", inputs, lambda: complaint([*TIDY, *arguments], timeout=timeout))

@@ -2,8 +2,6 @@ import pytest
 
 from harness.exporter import Exporter
 
-pytest.register_assert_rewrite("live.formats", "live.startup")
-
 
 @pytest.fixture(scope="module")
 def exporter(live):

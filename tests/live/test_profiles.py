@@ -6,11 +6,13 @@ import re
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.cgroups import Tree
 from harness.exporter import Exporter
+from harness.priority import favor
 from harness.profiles import FRAME_POINTERS, OFFCPU, SWITCHES, Folded, install_naps, naps
 from harness.programs import compiled
 from harness.prometheus import target_of
@@ -37,8 +39,16 @@ def exporter(tree):
 def napping(cgroup, command, how="naps"):
     with naps(cgroup.machine, command, how) as program:
         wait_for(lambda: cgroup.machine.read(f"/proc/{program.pid}/comm").startswith("naps"))
+        # Long waits for a CPU would leave fewer naps to sample, and of very uneven lengths.
+        if not cgroup.machine.is_guest:
+            favor(program.pid, -10)
         cgroup.add(program.pid)
         yield program
+
+
+def wait_for_profile(exporter):
+    wait_for(lambda: exporter.machine.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout.count(
+        "tp_name:\tsched_switch") == 2, what="the profile to attach")
 
 
 def pprof(*arguments):
@@ -127,9 +137,12 @@ def test_a_file_without_symbols_gives_its_name_and_an_offset(live, exporter, tre
 
 
 def test_a_process_that_ends_during_the_profile_is_still_named(live, exporter, tree):
-    with napping(tree, install_naps(live)) as program, live.spawn(f"sleep 0.5; kill {program.pid}"):
-        assert Folded(exporter, OFFCPU, seconds=1).total("long_nap") > 0
-        assert program.wait() != 0
+    with napping(tree, install_naps(live)) as program, ThreadPoolExecutor() as pool:
+        profile = pool.submit(Folded, exporter, OFFCPU, seconds=2)
+        wait_for_profile(exporter)
+        live.run(f"sleep 0.5; kill {program.pid}")
+        assert program.wait() != 0 and not profile.done()
+        assert profile.result().total("long_nap") > 0
 
 
 def memory(exporter):
@@ -139,13 +152,17 @@ def memory(exporter):
 
 
 def test_more_stacks_than_fit_are_lost_in_plain_sight_and_memory_comes_back(live, exporter, tree):
-    before, used = exporter.scrape(), memory(exporter)
+    used = memory(exporter)
     with napping(tree, install_naps(live), "maze"):
-        profile = Folded(exporter, SWITCHES, seconds=25 if live.is_guest else 2.5)
+        # A slow machine needs longer to visit more stacks than fit.
+        for seconds in (25, 50) if live.is_guest else (2.5, 10, 40):
+            before, profile = exporter.scrape(), Folded(exporter, SWITCHES, seconds=seconds)
+            if profile.total() > 10_000:
+                break
     lost = (exporter.scrape() - before).value("sched_exporter_dropped_total", collector="stacks", reason="stack_lost")
     assert profile.stacks["[lost]",] == lost > 0
     assert 8000 <= len(profile.stacks) <= 8193
-    # The walk visits each of its 16,384 stacks in turn, so merged ones would have more than a lap's worth.
+    # The program visits its 16,384 stacks in turn. If two were merged, the entry would have more visits than laps.
     counts = [value for stack, value in profile.stacks.items() if "do_nanosleep" in stack]
     assert sum(counts) / len(counts) <= profile.total() // 16384 + 1.02
     assert memory(exporter) < used + (1 << 20)
@@ -155,8 +172,7 @@ def test_more_stacks_than_fit_are_lost_in_plain_sight_and_memory_comes_back(live
 def long_profile(exporter, seconds=60):
     with contextlib.closing(exporter.connection()) as connection:
         connection.request("GET", f"{OFFCPU}?seconds={seconds}")
-        wait_for(lambda: exporter.machine.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout.count(
-            "tp_name:\tsched_switch") == 2, what="the profile to attach")
+        wait_for_profile(exporter)
         yield connection
 
 

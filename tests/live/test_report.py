@@ -27,7 +27,7 @@ def histogram(text, title):
 
 
 def is_measuring(machine, process):
-    """It sleeps only once it has started."""
+    """The report waits for a signal only after its probes are attached and switched on."""
     return (procfs.task_state(machine, process.pid) == "S"
             and "link_type" in machine.run(f"cat /proc/{process.pid}/fdinfo/*", check=False).stdout
             and "sigtimedwait" in machine.read(f"/proc/{process.pid}/wchan"))
@@ -37,22 +37,24 @@ def test_it_names_the_victim_and_its_culprit(live):
     cpu = procfs.usable_cpus(live)[-1]
     with Tree(live) as tree:
         victim, hog = tree.make_all("victim", "hog\x1b[2J")
-        with ready(*(one.workload("spin", seconds=60, cpu=cpu) for one in (victim, hog))) as spinners:
+        with ready(*(one.workload("spin", seconds=60, cpu=cpu, nice=-15) for one in (victim, hog))) as spinners:
             for spinner in spinners:
                 spinner.start()
             result = live.run(f"{live.program('sched_exporter')} --report 0.6s --report.count=2 {DEEP}")
     reports = result.stdout.split("Measured for ")[1:]
     assert len(reports) == 2 and result.stderr == "" and "\x1b" not in result.stdout
     for report in reports:
-        assert all(histogram(report, title) for title in ("Run-queue wait", "On a CPU", "Off the CPU"))
+        for title in ("Run-queue wait", "On a CPU", "Off the CPU"):
+            assert histogram(report, title), report
         found = re.search(rf"^  {victim.name}: ([\d.]+) (\w+) in \d+ waits\n((?:    .*\n)*)", report, re.M)
-        assert 0.25 < float(found[1]) * UNITS[found[2]] < 0.55
+        length, unit = report.split()[:2]
+        assert 0.25 / 0.6 < float(found[1]) * UNITS[found[2]] / (float(length) * UNITS[unit]) < 0.55 / 0.6
         assert int(re.search(rf"culprit +(\d+)% .* {tree.name}/hog\ufffd1b", found[3])[1]) > 50
 
 
 @pytest.mark.parametrize("by", ["pid", "tid"])
 def test_each_task_gets_a_histogram_and_ctrl_c_prints_what_there_is(live, by):
-    with Workload(live, "spin", count=3, seconds=0.3, cpu=procfs.usable_cpus(live)[-1]) as spinner:
+    with Workload(live, "spin", count=3, seconds=0.3, nice=-10, cpu=procfs.usable_cpus(live)[-1]) as spinner:
         tids = live.run(f"ls /proc/{spinner.pid}/task").stdout.split()
         command = f"exec {live.program('sched_exporter')} --report=1h --report.by={by} --filter.pid={spinner.pid}"
         with live.spawn(command) as report:
@@ -67,7 +69,7 @@ def test_each_task_gets_a_histogram_and_ctrl_c_prints_what_there_is(live, by):
 
 
 def test_a_sleep_lands_in_its_row(live):
-    with Workload(live, "sleep", count=30, seconds=0.0025) as sleeper:
+    with Workload(live, "sleep", count=30, seconds=0.0025, nice=-10) as sleeper:
         with live.spawn(f"exec {live.program('sched_exporter')} --report=1h --filter.pid={sleeper.pid}") as report:
             wait_for(lambda: is_measuring(live, report))
             on_time = sum(seconds <= 2**-8 for seconds in sleeper.run().each("slept_seconds"))

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness.exporter import Exporter
+from harness.priority import favor
 from harness.programs import calls, install
 from harness.wait import wait_for
 
@@ -46,6 +47,9 @@ def growth_from(exporter, program, what, count):
 
 
 def test_nested_calls_are_each_timed(exporter, program):
+    # A wait for a CPU in the outer function alone would count as its own time.
+    if not exporter.machine.is_guest:
+        favor(program.pid, -20)
     growth = growth_from(exporter, program, "caller", 100)
     assert [growth.value(f"{DURATION}_count", probe=name) for name in ("caller", "sleeper")] == [100, 200]
     inner, outer = (growth.value(f"{DURATION}_sum", probe=name) for name in ("sleeper", "caller"))

@@ -8,7 +8,7 @@ import socket
 import stat
 import subprocess
 
-from harness.guest import BOOT_TIMEOUT, KERNEL_ARGS, emulator
+from harness.guest import BOOT_TIMEOUT, CPU_MODEL, KERNEL_ARGS, emulator
 from harness.initramfs import Archive, modules_in_load_order
 from harness.machine import HostProcess, find_tool
 from harness.metrics import Scrape
@@ -61,7 +61,7 @@ class SystemdGuest:
         console.touch()
         forwards = ",".join(f"hostfwd=tcp:127.0.0.1:0-:{port}" for port in PORTS)
         self._qemu = HostProcess(shlex.join([
-            *emulator(), "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", "2", "-m", "1024",
+            *emulator(), "-accel", "tcg,thread=multi", "-cpu", CPU_MODEL, "-smp", "2", "-m", "1024",
             "-nodefaults", "-display", "none", "-no-reboot", "-monitor", "stdio", "-serial", f"file:{console}",
             "-netdev", f"user,id=net,restrict=on,ipv6=off,{forwards}", "-device", "virtio-net-pci,netdev=net,romfile=",
             "-drive", f"file={disk},format=raw,if=virtio,cache=unsafe",

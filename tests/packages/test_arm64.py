@@ -3,11 +3,14 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness.paths import BUILD, ROOT, fetched
 from lint.checkout import check
 
 # The others read x86's own interrupts, or need a CPU that can be plugged in.
 CHECKS = ("kernel", "guest/test_blame.py", "guest/test_functions.py", "guest/test_labels.py")
+EM_AARCH64 = 183
 
 
 def cross_build():
@@ -37,6 +40,12 @@ endian = 'little'
     return {"SCHED_EXPORTER_BUILD": str(folder), "SCHED_EXPORTER_ARM64_SYSROOT": str(sysroot)}
 
 
+def test_it_builds_for_arm64():
+    program = Path(cross_build()["SCHED_EXPORTER_BUILD"], "sched_exporter")
+    assert int.from_bytes(program.read_bytes()[18:20], "little") == EM_AARCH64
+
+
+@pytest.mark.timed
 def test_the_guest_checks_pass_on_arm64():
     check(sys.executable, "-m", "pytest", "-c", "tests/pytest.ini", "-q", "--tb=short", "-k", "arm64",
           *(f"tests/{path}" for path in CHECKS), env=cross_build() | {"SCHED_EXPORTER_SLOW": ""})

@@ -14,7 +14,10 @@ from harness.wait import wait_for
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1200,900"]
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1200,900",
+         # Otherwise every navigation starts a new process.
+         "--disable-site-isolation-trials", "--disable-back-forward-cache",
+         "--disable-features=RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess"]
 
 # In one script, so that all of it comes from the same poll. Only what is visible counts.
 READ = """

@@ -14,7 +14,7 @@ from rules.cases import NEIGHBOR
 from rules.shipped import FILES
 
 # Ahead of whatever else runs on the machine, which would be a neighbor too.
-CONTENDER = {"cpu": 0, "nice": -10}
+CONTENDER = {"cpu": 0, "nice": -15}
 
 
 def shortened(folder):

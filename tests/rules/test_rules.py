@@ -1,11 +1,13 @@
 """promtool runs the shipped rules on made-up nodes, and each alert comes with what an operator needs."""
 
+import functools
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.passed import unless_passed_before
 from harness.paths import ROOT
 from harness.prometheus import MAJORS, promtool
 from rules.cases import CASES, HEALTHY
@@ -29,25 +31,32 @@ def promtool_test(case, storage):
                                 for alert, alerts in expected.items()]}
 
 
+def complaint(directory, major, storage):
+    """What promtool objects to, or nothing. It needs many seconds of CPU, so a passed input is not run again."""
+    def run():
+        file = directory / f"{major}-{storage}.yml"
+        file.write_text(json.dumps({"rule_files": list(map(str, FILES)), **tests}))
+        result = promtool(major, "test", "rules", file, timeout=None)
+        return "" if result.returncode == 0 and "SUCCESS" in result.stdout else f"promtool failed:\n{result.stdout}"
+
+    tests = {"evaluation_interval": "1m", "group_eval_order": [group["name"] for group in GROUPS],
+             "tests": [promtool_test(case, storage) for case in CASES]}
+    inputs = [promtool(major, "--version").stdout, json.dumps(tests), *(file.read_text() for file in FILES)]
+    return unless_passed_before("promtool", [text.encode() for text in inputs], run)
+
+
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rules")
-
-    def run(major, storage):
-        file = folder / f"{major}-{storage}.yml"
-        file.write_text(json.dumps({"rule_files": list(map(str, FILES)), "evaluation_interval": "1m",
-                                    "group_eval_order": [group["name"] for group in GROUPS],
-                                    "tests": [promtool_test(case, storage) for case in CASES]}))
-        return promtool(major, "test", "rules", file)
-
+def complaints(request, tmp_path_factory):
+    """For the runs that are selected, side by side."""
+    runs = [(item.callspec.params["major"], item.callspec.params["storage"]) for item in request.session.items
+            if item.originalname == test_each_case_fires_its_alerts_and_no_others.__name__]
     with ThreadPoolExecutor() as pool:
-        return dict(zip(RUNS, pool.map(run, *zip(*RUNS))))
+        return dict(zip(runs, pool.map(functools.partial(complaint, tmp_path_factory.mktemp("rules")), *zip(*runs))))
 
 
 @pytest.mark.parametrize("major, storage", RUNS)
-def test_each_case_fires_its_alerts_and_no_others(results, major, storage):
-    result = results[major, storage]
-    assert result.returncode == 0 and "SUCCESS" in result.stdout, result.stdout
+def test_each_case_fires_its_alerts_and_no_others(complaints, major, storage):
+    assert not complaints[major, storage], complaints[major, storage]
 
 
 @pytest.mark.parametrize("major", MAJORS)

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,10 +18,17 @@ struct spinners {
     uint64_t run_delay_ns;
 };
 
+static volatile sig_atomic_t is_told_to_end;
+
+static void tell_to_end(int number)
+{
+    is_told_to_end = 1;
+}
+
 static void spin_with(struct spinners *spinners)
 {
     pthread_barrier_wait(&spinners->start);
-    while (now_ns() < spinners->end_ns)
+    while (!is_told_to_end && now_ns() < spinners->end_ns)
         ;
 }
 
@@ -39,6 +47,7 @@ void run_spin(const struct options *options)
     struct spinners spinners = {0};
     pthread_t *threads = calloc((size_t)options->count, sizeof(*threads));
 
+    signal(SIGUSR1, tell_to_end);
     pthread_barrier_init(&spinners.start, NULL, (unsigned)options->count);
     for (long i = 1; i < options->count; i++)
         MUST(-pthread_create(&threads[i], NULL, spin_thread, &spinners));
@@ -81,7 +90,7 @@ void run_bounce(const struct options *options)
 
     await_start();
     for (long i = 0; i < options->count; i++) {
-        usleep(20000);
+        usleep((useconds_t)(options->duration_ns / 1000));
         pin_to_cpu(pid, (int)(i % 2));
     }
 }

@@ -17,7 +17,7 @@ static const struct workload {
     const char *help;
 } workloads[] = {
     {"block", run_block, "block COUNT times for SECONDS in STATE, each time waking on another CPU"},
-    {"bounce", run_bounce, "move the task whose id is PATH between CPUs 0 and 1, COUNT times, every 20 ms"},
+    {"bounce", run_bounce, "move the task whose id is PATH between CPUs 0 and 1, COUNT times, every SECONDS"},
     {"churn", run_churn, "make COUNT cgroups in PATH one by one, each removed after 2 ms"},
     {"disk", run_disk, "read PATH COUNT times, past the page cache"},
     {"packets", run_packets, "send COUNT datagrams over loopback"},
@@ -26,7 +26,7 @@ static const struct workload {
     {"populate", run_populate, "make COUNT cgroups in PATH"},
     {"relay", run_relay, "COUNT times spin 9 ms, then wake a child in the cgroup PATH that spins 1 ms"},
     {"sleep", run_sleep, "sleep COUNT times for SECONDS"},
-    {"spin", run_spin, "keep COUNT threads runnable for SECONDS"},
+    {"spin", run_spin, "keep COUNT threads runnable for SECONDS, or until SIGUSR1"},
     {"tenants", run_tenants, "spread COUNT threads over the populated PATH; one in each cgroup wakes every SECONDS"},
     {"threads", run_threads, "hold COUNT sleeping threads from before the start, and then end them"},
 };
@@ -106,6 +106,7 @@ static void account_report(void)
 {
     struct account now = account_read();
 
+    report_seconds("start_seconds", at_start.wall_ns);
     report_seconds("wall_seconds", now.wall_ns - at_start.wall_ns);
     report_seconds("run_delay_seconds", now.run_delay_ns - at_start.run_delay_ns);
     report_count("voluntary_switches", now.usage.ru_nvcsw - at_start.usage.ru_nvcsw);
