@@ -14,6 +14,7 @@ exporter_sources = files(
   'cgroup/layout.c',
   'cgroup/walk.c',
   'collectors/function/attach.c',
+  'collectors/function/binary.c',
   'collectors/function/lapse.c',
   'collectors/function/match.c',
   'collectors/function/programs.c',
@@ -27,10 +28,12 @@ exporter_sources = files(
   'collectors/stacks/encode.c',
   'collectors/stacks/name.c',
   'collectors/stacks/parameters.c',
+  'collectors/stacks/profile.c',
   'collectors/stacks/record.c',
   'collectors/stacks/sites.c',
   'commands/check.c',
   'commands/command_line.c',
+  'commands/flag_values.c',
   'commands/flags.c',
   'commands/help.c',
   'commands/page.c',
@@ -67,7 +70,7 @@ exporter_sources = files(
   'symbols/resolver.c',
 )
 if has_web_config
-  exporter_sources += files('http/web/auth.c', 'http/web/config.c', 'http/web/tls.c', 'http/web/web.c')
+  exporter_sources += files('http/web/auth.c', 'http/web/config.c', 'http/web/reader.c', 'http/web/tls.c', 'http/web/web.c')
 else
   exporter_sources += files('http/web/absent.c')
 endif

@@ -1,139 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* The table of flags, and the kinds of value that they take. */
 #include "exporter/commands/flags.h"
 
 #include <stddef.h>
-#include <sys/stat.h>
 
 #include "exporter/base/clock.h"
-#include "exporter/base/parse.h"
-#include "exporter/base/util.h"
+#include "exporter/commands/flag_values.h"
 #include "exporter/http/listen.h"
-
-static int store_switch(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    if (value && !streq(value, "true") && !streq(value, "false"))
-        return error_set(error, -EINVAL, "give it no value");
-    *(bool *)field = !value || streq(value, "true");
-    return 0;
-}
-
-static int store_number(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    if (parse_number(value, flag->min, flag->max, field) < 0)
-        return error_set(error, -EINVAL, "give a whole number from %llu to %llu", (unsigned long long)flag->min,
-                         (unsigned long long)flag->max);
-    return 0;
-}
-
-static int store_duration(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    if (parse_duration(value, flag->min, flag->max, field) < 0)
-        return error_set(error, -EINVAL, "give a duration such as 1.5s, from %gs to %gs", (double)flag->min / 1e9,
-                         (double)flag->max / 1e9);
-    return 0;
-}
-
-static int store_choice(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    int index = 0;
-
-    for (const char *word = flag->placeholder; *word; index++) {
-        size_t len = strcspn(word, "|");
-
-        if (strlen(value) == len && strncmp(word, value, len) == 0) {
-            *(int *)field = index;
-            return 0;
-        }
-        word += len + (word[len] == '|');
-    }
-    return error_set(error, -EINVAL, "choose one of %s", flag->placeholder);
-}
-
-static int store_text(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    if (!*value)
-        return error_set(error, -EINVAL, "give a %s", flag->placeholder);
-    *(const char **)field = value;
-    return 0;
-}
-
-static int store_folder(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    struct stat status;
-
-    if (value != flag->preset && (stat(value, &status) < 0 || !S_ISDIR(status.st_mode)))
-        return error_set(error, -EINVAL, "give a folder that exists");
-    *(const char **)field = value;
-    return 0;
-}
-
-static int store_list_item(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    struct string_list *list = field;
-
-    if (list->n == flag->max)
-        return error_set(error, -EINVAL, "give it at most %zu times", list->n);
-    list->items[list->n++] = value;
-    return 0;
-}
-
-static int store_address(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    struct address address;
-
-    if (address_parse(value, &address) < 0)
-        return error_set(error, -EINVAL, "give :PORT, HOST:PORT or [IPV6]:PORT");
-    return store_list_item(flag, value, field, error);
-}
-
-static int store_route(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-._~";
-
-    if (value[0] != '/' || value[1] == '/' || value[strspn(value, allowed)] != '\0')
-        return error_set(error, -EINVAL, "give a path such as /metrics, of letters, digits and /-._~");
-    if (skip_prefix(value, "/-/") || skip_prefix(value, "/debug/") || streq(value, "/stalls"))
-        return error_set(error, -EINVAL, "that path is reserved, so choose another");
-    *(const char **)field = value;
-    return 0;
-}
-
-static int store_function(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    struct target_spec spec;
-    int r = target_spec_parse(value, streq(flag->name, "function"), &spec, error);
-
-    return r < 0 ? r : store_list_item(flag, value, field, error);
-}
-
-static int store_ids(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    if (parse_id_list(value, (uint32_t)flag->min, (uint32_t)flag->max, field) < 0)
-        return error_set(error, -EINVAL, "give a list such as 1-3,8 of at most %d numbers from %u to %u", ID_LIST_MAX,
-                         (unsigned)flag->min, (unsigned)flag->max);
-    return 0;
-}
-
-/* Split where a comma starts another path, since a cgroup's name may hold commas too. */
-static int store_cgroups(const struct flag *flag, const char *value, void *field, struct error *error)
-{
-    for (char *path = (char *)value, *next; path; path = next) {
-        next = strstr(path, ",/");
-        if (next)
-            *next++ = '\0';
-        if (path[0] != '/' || strstr(path, "/.."))
-            return error_set(error, -EINVAL, "give a path such as /system.slice/nginx.service");
-        if (store_list_item(flag, path, field, error) < 0)
-            return -EINVAL;
-    }
-    return 0;
-}
 
 #define HOUR_NS (3600 * NS_PER_SECOND)
 #define PID_MAX (1 << 22)
 
-#define INTO(kind, field) .store = store_##kind, .offset = offsetof(struct options, field)
+#define INTO(kind, field) .store = flag_store_##kind, .offset = offsetof(struct options, field)
 
 const struct flag flags[] = {
     {"web.listen-address", "ADDRESS", ":10435", "Where to serve. Port 0 takes a free one",
@@ -158,10 +35,10 @@ const struct flag flags[] = {
      INTO(choice, cgroup_buckets)},
     {"cgroup.keep", "DURATION", "5m", "How long the series of a removed cgroup wait for its return",
      INTO(duration, cgroup_keep_ns), .min = NS_PER_SECOND, .max = 24 * HOUR_NS},
-    {"function", "[LABEL=]NAME|[LABEL=]PATH:SYMBOL", NULL, "Time a kernel or user function", INTO(function, functions),
+    {"function", "[LABEL=]NAME|[LABEL=]PATH:SYMBOL", NULL, "Time a kernel or user function", INTO(target, functions),
      .max = LIST_FLAG_MAX, .repeatable = true},
-    {"count", "[LABEL=]NAME|[LABEL=]GROUP/EVENT", NULL, "Count a kernel function or a tracepoint",
-     INTO(function, counts), .max = LIST_FLAG_MAX, .repeatable = true},
+    {"count", "[LABEL=]NAME|[LABEL=]GROUP/EVENT", NULL, "Count a kernel function or a tracepoint", INTO(target, counts),
+     .max = LIST_FLAG_MAX, .repeatable = true},
     {"function.method", "auto|fentry|kprobe", "auto", "How to probe kernel functions", INTO(choice, function_method)},
     {"function.allow-exceptions", NULL, NULL,
      "Probe C++ and Rust files, though an exception through a probe aborts the program",
@@ -187,9 +64,9 @@ const struct flag flags[] = {
     {"check", NULL, NULL, "Say what works on this kernel with these flags, and exit", INTO(switch, check)},
     {"bpf.stats", NULL, NULL, "Have the kernel count each probe's runs and time", INTO(switch, bpf_stats)},
     {"user", "NAME", "nobody", "Who to become after attaching, when started as root", INTO(text, user)},
-    {"path.procfs", "DIR", "/proc", "Where the host's /proc is", INTO(folder, procfs)},
-    {"path.sysfs", "DIR", "/sys", "Where the host's /sys is", INTO(folder, sysfs)},
-    {"path.rootfs", "DIR", "/", "Where the host's / is", INTO(folder, rootfs)},
+    {"path.procfs", "DIR", "/proc", "Where the host's /proc is", INTO(directory, procfs)},
+    {"path.sysfs", "DIR", "/sys", "Where the host's /sys is", INTO(directory, sysfs)},
+    {"path.rootfs", "DIR", "/", "Where the host's / is", INTO(directory, rootfs)},
     {"log.level", "debug|info|warn|error", "info", "The least that is logged", INTO(choice, log_level)},
     {"log.format", "logfmt|json", "logfmt", "The format of the log", INTO(choice, log_format)},
     {"version", NULL, NULL, "Print the version and exit", INTO(switch, version)},

@@ -117,9 +117,9 @@ static bool is_same_target(const struct target *a, const struct target *b)
     if (!a->spec.timed || !b->spec.timed || a->spec.kind != b->spec.kind || a->error.text[0] || b->error.text[0])
         return false;
     if (a->spec.kind == TARGET_KERNEL_FUNCTION)
-        return a->symbol.place == b->symbol.place;
-    return a->file.status.st_dev == b->file.status.st_dev && a->file.status.st_ino == b->file.status.st_ino &&
-           a->file.offset == b->file.offset;
+        return a->symbol.position == b->symbol.position;
+    return a->file.binary.status.st_dev == b->file.binary.status.st_dev &&
+           a->file.binary.status.st_ino == b->file.binary.status.st_ino && a->file.offset == b->file.offset;
 }
 
 int target_table_attach(struct target_table *table, struct collector *collector, const struct kernel *kernel)

@@ -21,7 +21,7 @@ const char *target_find_lapse(const struct options *options, const struct target
 {
     AUTO_BUF state = {0};
 
-    if (target->spec.kind == TARGET_USER_FUNCTION && user_target_is_replaced(options, &target->file))
+    if (target->spec.kind == TARGET_USER_FUNCTION && binary_is_replaced(options, &target->file.binary))
         return "its file was replaced or removed, and a new one is not measured; restart the exporter";
     if (target->spec.kind == TARGET_USER_FUNCTION && has_lost_its_thread(options))
         return "the main thread of --filter.pid has ended; restart the exporter with another filter";

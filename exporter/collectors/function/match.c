@@ -24,7 +24,7 @@ static bool is_clone_suffix(const char *suffix)
     return true;
 }
 
-struct candidate *match_offer(struct match *match, const char *name, uint64_t place)
+struct candidate *match_offer(struct match *match, const char *name, uint64_t position)
 {
     const char *suffix = skip_prefix(name, match->nearest.typed);
 
@@ -34,14 +34,14 @@ struct candidate *match_offer(struct match *match, const char *name, uint64_t pl
     struct candidate *list = *suffix ? match->clones : match->exact;
     size_t *n = *suffix ? &match->n_clones : &match->n_exact;
     for (size_t i = 0; i < MIN(*n, MATCH_CANDIDATES_MAX); i++)
-        if (list[i].place == place)
+        if (list[i].position == position)
             return NULL;
     if (++*n > MATCH_CANDIDATES_MAX)
         return NULL;
 
     struct candidate *candidate = &list[*n - 1];
     snprintf(candidate->name, sizeof(candidate->name), "%s", name);
-    candidate->place = place;
+    candidate->position = position;
     return candidate;
 }
 

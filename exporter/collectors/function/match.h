@@ -12,8 +12,8 @@
 
 struct candidate {
     char name[MATCH_NAME_LEN];
-    char module[64]; /* empty outside the kernel's modules */
-    uint64_t place;  /* tells two functions of one name from one function that is listed twice */
+    char module[64];   /* empty outside the kernel's modules */
+    uint64_t position; /* tells two functions of one name from one function that is listed twice */
     bool is_ifunc, is_entry;
 };
 
@@ -25,7 +25,7 @@ struct match {
 };
 
 /* Returns the candidate that the symbol became, for the caller to complete, or NULL. */
-struct candidate *match_offer(struct match *match, const char *name, uint64_t place);
+struct candidate *match_offer(struct match *match, const char *name, uint64_t position);
 
 /* Then it is worth offering every name to `nearest` too, which is slow. */
 static inline bool match_is_unknown(const struct match *match)

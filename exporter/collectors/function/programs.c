@@ -170,7 +170,7 @@ int attach_uprobe(const struct attachment *attachment, const struct user_target 
     char path[32];
 
     /* The very file that was read, even if its name leads elsewhere by now. */
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", target->fd);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", target->binary.fd);
     return attach_pair(attachment, "uprobe",
                        (struct perf_event_attr){.uprobe_path = (uintptr_t)path, .probe_offset = target->offset}, pid);
 }

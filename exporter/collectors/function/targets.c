@@ -79,7 +79,7 @@ int target_table_resolve(struct target_table *table, const struct options *optio
     while (table->n < n) {
         struct target *target = &table->targets[table->n];
 
-        target->file.fd = -1;
+        target->file.binary.fd = -1;
         options_target(options, table->n++, &target->spec);
         if (target->spec.kind == TARGET_USER_FUNCTION)
             user_target_find(options, &target->spec, &target->file, &target->error);
@@ -90,7 +90,7 @@ int target_table_resolve(struct target_table *table, const struct options *optio
 void target_table_free(struct target_table *table)
 {
     for (size_t i = 0; i < table->n; i++)
-        close_pointer(&table->targets[i].file.fd);
+        close_pointer(&table->targets[i].file.binary.fd);
     free(table->targets);
     *table = (struct target_table){0};
 }

@@ -1,21 +1,15 @@
 /* SPDX-License-Identifier: MIT */
+/* Finds a function in an executable or a library, and refuses one that a return probe would crash. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "exporter/base/options.h"
 #include "exporter/base/target_spec.h"
+#include "exporter/collectors/function/binary.h"
 
-/* A function in an executable or a library, found and judged safe to probe. */
 struct user_target {
-    char path[1024]; /* below --path.rootfs */
-    int fd;          /* the caller closes it */
-    struct stat status;
-    uint64_t offset;
+    struct binary binary;
+    uint64_t offset; /* of the function, in the file */
 };
 
+/* After a success, the caller closes ret->binary.fd. */
 int user_target_find(const struct options *options, const struct target_spec *spec, struct user_target *ret,
                      struct error *error);
-
-/* Whether the path now leads to another file, or to none. A probe stays on the file that it was put on. */
-bool user_target_is_replaced(const struct options *options, const struct user_target *target);

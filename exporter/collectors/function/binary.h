@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds and opens the executable or library that a --function flag names, and notices when it is replaced. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "exporter/base/options.h"
+
+struct binary {
+    char path[1024]; /* below --path.rootfs */
+    int fd;          /* the caller closes it */
+    struct stat status;
+};
+
+/*
+ * `name` is a path, or a bare name such as libc to search for in the usual directories. Set binary->fd to -1 first, and
+ * close it after a failure too.
+ */
+int binary_find(const struct options *options, const char *name, struct binary *binary, struct error *error);
+
+/* Whether the path now leads to another file, or to none. A uprobe stays on the file that it was attached to. */
+bool binary_is_replaced(const struct options *options, const struct binary *binary);
