@@ -7,7 +7,7 @@ project(
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
 )
 
-# Each name stands for exporter/collectors/NAME.c and, if it has probes, bpf/NAME.bpf.c.
+# Each name stands for exporter/collectors/NAME.c and, if it has a BPF object, bpf/NAME.bpf.c.
 collectors = ['sched', 'softirq', 'hardirq', 'ipi', 'function', 'stacks', 'sched_ext']
 
 fs = import('fs')

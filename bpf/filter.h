@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The --filter.* flags. The includer defines config.filter, and the verifier removes the kinds that are off. */
+/*
+ * Applies the --filter.* flags. The including file defines config.filter. That is constant, so the verifier removes the
+ * code for each kind of filter that is not in use.
+ */
 #pragma once
 
 #include "bpf/object.h"

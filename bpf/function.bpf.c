@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Templates, of which the collector loads one copy per probe: attach cookies would do instead, but 5.10 has none.
+ * Times and counts calls of any function. The entry, return and hit programs are templates: the collector loads a copy
+ * for each target, with the target's number patched in. Attach cookies would do the same, but Linux 5.10 has none.
  *
- * A return finds its entry by the address of the call's frame, not by order. So a call whose other end was lost, to a
- * longjmp or a full kretprobe pool, is counted as lost and never lends its stamp to another.
+ * Each thread that is inside a timed function has a small stack of its calls in flight, in the thread table. An entry
+ * pushes the call's id and a timestamp. The id is made of the target's number and the address of the call's stack
+ * frame, and a return finds its entry by that id, not by order. So a call whose other end was missed, through a longjmp
+ * or a full kretprobe pool, is counted as lost, and its timestamp is never paired with another call's return.
+ *
+ * When a thread's stack is full, a new kernel call evicts the oldest call, and a new user call is not recorded.
  *
  * These programs can be preempted and interrupted, so the counters are atomic.
  */
@@ -49,7 +54,7 @@ static __always_inline void count_loss(enum drop_reason reason)
         ATOMIC_ADD(cpu->drops.count[reason], 1);
 }
 
-/* Every CPU's idle task has tid 0. */
+/* The current task's key in the thread table. Every CPU's idle task has tid 0, so each gets a made-up key. */
 static __always_inline __u32 current_key(void)
 {
     __u32 tid = (__u32)bpf_get_current_pid_tgid();
@@ -67,7 +72,7 @@ static __always_inline __u64 call_id(__u64 frame, __u64 space)
     return frame << CALL_FRAME_SHIFT | space | target_number();
 }
 
-/* Returns the stamp of the call that was on top. */
+/* Returns the timestamp of the call that was on top. */
 static __always_inline __u64 pop(volatile thread_entry *thread)
 {
     volatile struct call *call = call_at(thread, thread->top - 1);
@@ -78,7 +83,7 @@ static __always_inline __u64 pop(volatile thread_entry *thread)
     return since_ns;
 }
 
-/* Takes off a call whose return will never be seen. */
+/* Pops a call whose return will never be seen, and counts it as lost. */
 static __always_inline void abandon_top(volatile thread_entry *thread)
 {
     if (is_current(pop(thread)))
@@ -94,7 +99,10 @@ static __always_inline void put(volatile thread_entry *thread, __u32 key)
         thread->users--;
 }
 
-/* Whether a new call proves that an earlier one is over. User stacks grow down, and kernel code runs on several. */
+/*
+ * Whether a new call proves that an earlier one has ended. It does if it has the same id. In user space it also does if
+ * its frame is higher, since stacks grow down. That does not hold in the kernel, which runs on several stacks.
+ */
 static __always_inline bool supersedes(__u64 id, __u64 earlier_id)
 {
     return id == earlier_id ||
@@ -154,7 +162,7 @@ static __noinline bool is_in_flight(volatile thread_entry *thread, __u64 id)
     return false;
 }
 
-/* Brings a call to the top, if it is there at all. Those above it began inside it, so they are over. */
+/* Pops the calls above this one, which began inside it and so have ended. Returns false if it is not in flight. */
 static __noinline bool unwind_to(volatile thread_entry *thread, __u64 id)
 {
     if (!is_in_flight(thread, id))
@@ -211,7 +219,10 @@ int on_fexit(void *context)
 SEC("kprobe")
 int on_kprobe(const struct pt_regs *regs)
 {
-    /* The kretprobe has had its turn. If its pool was empty, a stamp would pose as a hung call from now on. */
+    /*
+     * The kretprobe's entry hook has already run, and has replaced the return address unless its pool was empty. In
+     * that case no return will be reported, and a recorded entry would look like a hung call for ever.
+     */
     if (config.return_trampoline != 0 && regs_return_address(regs) != config.return_trampoline) {
         if (is_measuring() && filter_passes_current() && filter_passes_cpu())
             count_loss(DROP_LOST_RETURN);
@@ -248,7 +259,7 @@ int on_hit(void *context)
     return 0;
 }
 
-/* A call that its thread does not live to finish has no duration, so none is lost. */
+/* Drops a dead thread's calls. They never return, so they have no duration and do not count as lost samples. */
 static __always_inline int forget(__u32 tid)
 {
     thread_entry *thread = thread_find(tid);
@@ -258,7 +269,7 @@ static __always_inline int forget(__u32 tid)
     return 0;
 }
 
-/* The thread will not see its user stack again, but kernel functions may yet return. */
+/* After exit or exec, the thread's user calls will never return, but the kernel functions that it is in still may. */
 static __always_inline int forget_user_calls(__u32 tid)
 {
     volatile thread_entry *thread = thread_find(tid);

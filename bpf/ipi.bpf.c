@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The events fire on the sender, which counts in the target's row. */
+/* Counts inter-processor interrupts. The tracepoints fire on the sender, which adds to the receiving CPU's row. */
 #include "bpf/abi/ipi.h"
 #include "bpf/object.h"
 

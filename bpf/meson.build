@@ -3,7 +3,7 @@ bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
 
 bpf_flags = [
   '-target', host_machine.endian() == 'big' ? 'bpfeb' : 'bpfel',
-  '-mcpu=v3', # the latest that Linux 5.10 accepts, as long as no atomic fetches: see ATOMIC_ADD
+  '-mcpu=v3', # the latest that Linux 5.10 accepts, if no atomic operation's result is used: see ATOMIC_ADD
   '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra', warnings,
   '-fno-stack-protector',
   '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
@@ -14,7 +14,7 @@ bpf_flags = [
 if get_option('werror')
   bpf_flags += '-Werror'
 endif
-# Debian keeps <asm/types.h> in a folder that clang does not search for this target.
+# Debian keeps <asm/types.h> in a directory that clang does not search for this target.
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 if multiarch != ''
   bpf_flags += ['-idirafter', meson.get_external_property('sys_root', '') + '/usr/include/' + multiarch]

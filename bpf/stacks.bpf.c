@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Attached only while a profile is taken. A stack is unwound at switch-out, the only time that its user part can be.
+ * Attached only while a profile is taken. A stack is unwound at switch-out, because only the current task's user stack
+ * can be read.
  *
- * The kernel's stack map gives two stacks one id now and then. Here a stack is stored whole under its hash and compared
- * on every hit, so one that collides or does not fit is counted as lost, and never merged.
+ * The kernel's stack map now and then gives two stacks the same id. Here a stack is stored whole under its hash and
+ * compared on every hit, so one that collides or does not fit is counted as lost, and never merged.
  */
 #include "bpf/abi/stacks.h"
 #include "bpf/object.h"
@@ -25,7 +26,7 @@ volatile struct profile_request request SEC(".data.request") = {.by_time = true}
 
 HASH_MAP(totals, __u64, struct stack_total, PROFILE_STACKS_MAX);
 HASH_MAP(blocks, __u32, struct block, PROFILE_THREADS_MAX);
-HASH_MAP(processes, __u32, __u32, PROFILE_PROCESSES_MAX); /* those with user frames, to be named while they live */
+HASH_MAP(processes, __u32, __u32, PROFILE_PROCESSES_MAX); /* pids whose mappings the exporter must read */
 
 #define STACK_WORDS (sizeof(struct stack) / sizeof(__u64))
 

@@ -14,7 +14,7 @@
 
 #define EXIT_USAGE 2
 
-/* By default each thread gets a heap of its own, and each heap keeps the largest scrape that it ever held. */
+/* By default glibc gives each thread its own heap, and each would stay as large as its largest scrape. */
 static void keep_heap_small(void)
 {
     mallopt(M_ARENA_MAX, 1);

@@ -15,7 +15,7 @@ void buf_free(struct buf *buf)
 static bool fail(struct buf *buf, int error)
 {
     buf->error = error;
-    buf->capacity = buf->len; /* sends every later write to buf_grow */
+    buf->capacity = buf->len; /* every later write now goes through buf_grow, which sees the error */
     return false;
 }
 

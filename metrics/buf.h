@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* A growing byte buffer, for text and for arrays of structs. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +9,7 @@
 
 #define BUF_MAX (256u << 20)
 
-/* A growing byte buffer that remembers its first failure, so that a writer checks once. All zeros is empty. */
+/* It remembers its first failure and ignores later writes, so a writer checks only once. All zeros is empty. */
 struct buf {
     char *data;
     size_t len;
@@ -46,7 +47,7 @@ static inline void buf_putc(struct buf *buf, char c)
 }
 
 void buf_put_u64(struct buf *buf, uint64_t value);
-/* Exact decimal seconds, with no trailing zeros. */
+/* Writes nanoseconds as exact decimal seconds, with no trailing zeros. */
 void buf_put_seconds(struct buf *buf, uint64_t ns);
 void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

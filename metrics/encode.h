@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Encodes a snapshot in each of Prometheus' three exposition formats. */
 #pragma once
 
 #include "metrics/snapshot.h"

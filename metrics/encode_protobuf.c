@@ -70,7 +70,7 @@ static void put_spans(struct buf *out, const struct histogram *histogram)
         }
     }
     if (empty)
-        put_span(out, 0, 0); /* marks the histogram as native */
+        put_span(out, 0, 0); /* even an empty span marks the histogram as native */
 }
 
 static void put_native(struct buf *out, const struct histogram *histogram)

@@ -6,8 +6,8 @@
 
 struct writer {
     struct buf *out;
-    struct buf head;                    /* what all bucket lines of a histogram start with */
-    char le[HISTOGRAM_MAX_CLASSIC][40]; /* and what follows it, once it has been needed */
+    struct buf head;                    /* the text that every bucket line of a histogram starts with */
+    char le[HISTOGRAM_MAX_CLASSIC][40]; /* the text that follows it for each bound, made on first use */
 };
 
 static void put_label_list(struct buf *out, const struct labels *labels)
@@ -31,7 +31,7 @@ static void put_name(struct buf *out, const char *name, const char *suffix, cons
     buf_putc(out, ' ');
 }
 
-/* Spelt as Prometheus 3 stores it, so that series survive a change of format or of server version. */
+/* Spells a bound as Prometheus 3 stores it, so that a change of format or server version keeps the same series. */
 static const char *le_text(struct writer *writer, int log2)
 {
     char *text = writer->le[log2 - HISTOGRAM_LE_MIN_LOG2];

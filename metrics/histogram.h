@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: MIT */
+/* A histogram of durations, and its conversion from fine native buckets to Prometheus' classic ones. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 /*
- * How a row of counters maps to Prometheus' buckets. Counter 0 holds everything up to 2^floor_log2 s, and each
- * later one a step of 2^(2^-schema) more. The last has no upper end.
+ * How a row of counters maps to Prometheus' buckets. Counter 0 holds everything up to 2^floor_log2 seconds. Each later
+ * counter's upper bound is 2^(2^-schema) times the one before, and the last counter has no upper bound.
  */
 struct histogram_layout {
     int schema;
     int floor_log2;
     size_t n_buckets;
-    /* Classic bounds, as powers of two of a second, from first to last. */
+    /* The classic bounds are 2^N seconds, for N from le_first_log2 to le_last_log2 in steps of le_step. */
     int le_first_log2, le_last_log2, le_step;
 };
 
@@ -25,14 +26,14 @@ struct histogram {
     uint64_t buckets[];
 };
 
-/* A classic bucket. */
+/* A classic bucket: the number of samples up to 2^le_log2 seconds. */
 struct cumulative {
     int le_log2;
     uint64_t count;
 };
 #define HISTOGRAM_MAX_CLASSIC (HISTOGRAM_LE_MAX_LOG2 - HISTOGRAM_LE_MIN_LOG2 + 1)
 
-/* Fills `ret` and returns how many there are. `ret_count` gets the total of all buckets. */
+/* Fills `ret` with the classic buckets and returns their number. *ret_count gets the number of all samples. */
 size_t histogram_classic(const struct histogram *histogram, struct cumulative ret[HISTOGRAM_MAX_CLASSIC],
                          uint64_t *ret_count);
 

@@ -67,7 +67,7 @@ size_t proto_begin(struct buf *out, unsigned field)
 {
     if (field)
         put_tag(out, field, WIRE_LENGTH);
-    buf_putc(out, 0); /* most lengths fit this one byte */
+    buf_putc(out, 0); /* reserves one byte for the length, which is enough for most */
     return out->len;
 }
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * The values of one scrape, independent of any format. A snapshot owns everything that these functions return, and it
+ * copies label values. After its first failure they return NULL, and they all accept NULL, so a caller checks
+ * snapshot->error only once, at the end.
+ */
 #pragma once
 
 #include "metrics/buf.h"
 #include "metrics/histogram.h"
-
-/*
- * The values of one scrape, independent of any format. A snapshot owns all that its functions return, and copies
- * label values. It remembers its first failure and hands out NULL from then on, which all of them accept.
- */
 
 enum metric_type {
     METRIC_COUNTER,
@@ -15,14 +15,17 @@ enum metric_type {
     METRIC_HISTOGRAM,
 };
 
-/* Constant. A counter's name ends in _total. A name that holds "_seconds" takes its values in nanoseconds. */
+/*
+ * A metric is a static constant. A counter's name ends in _total. If the name contains "_seconds", values are given in
+ * nanoseconds and the encoders convert them.
+ */
 struct metric {
     enum metric_type type;
     const char *name;
     const char *help;
 };
 
-/* One label on top of those of `parent`. Series share them, so that each is cleaned and rendered once. */
+/* A set of labels: this one plus those of `parent`. Series share sets, so each label is cleaned and rendered once. */
 struct labels {
     const struct labels *parent;
     const char *name;
@@ -66,7 +69,7 @@ void *snapshot_allocate(struct snapshot *snapshot, size_t size);
 /* Forgets the families that were added after `last`, an earlier value of snapshot->last. */
 void snapshot_truncate(struct snapshot *snapshot, struct family *last);
 
-/* Finds or adds. A family with no series is not encoded. */
+/* Finds or adds the family of a metric. A family with no series is not encoded. */
 struct family *snapshot_family(struct snapshot *snapshot, const struct metric *metric);
 
 /* `name` must outlive the snapshot. */

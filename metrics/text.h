@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/* Makes text from outside the exporter safe to put in metrics and logs. */
 #pragma once
 
 #include "metrics/buf.h"
 
 /*
- * Appends text from outside as valid, printable UTF-8. A task name is cut at 15 bytes, perhaps inside a character,
- * and one bad byte fails a whole scrape. Each byte of anything invalid, of a control character or of U+FFFD itself
- * becomes U+FFFD and two hex digits, so that different names stay different.
+ * Appends `text` as valid, printable UTF-8. The kernel cuts a task's name at 15 bytes, perhaps inside a character, and
+ * one bad byte fails a whole scrape. Each byte of an invalid sequence, of a control character or of U+FFFD itself is
+ * replaced by U+FFFD and two hex digits, so that different names stay different.
  */
 void text_put_clean(struct buf *out, const char *text);
 

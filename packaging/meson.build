@@ -1,4 +1,4 @@
-# Not configure_file, which would take the @ signs of system call groups for its own.
+# configure_file will not do: it would read the @ signs of the unit's system call groups as its own variables.
 custom_target(
   input: 'sched_exporter.service.in',
   output: 'sched_exporter.service',

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Types and hints for code that compiles on both sides. */
+/* Types and compiler hints for the headers that are compiled both for BPF and for user space. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The layouts that the function probes share with their collector. */
+/* The layouts that function.bpf.c shares with its collector. */
 #pragma once
 
 #include "bpf/abi/common.h"
 
 #define FUNCTION_TARGETS_MAX 128
-#define CALLS_MAX 64 /* in flight in one thread, which is also the kernel's limit for uretprobes */
+#define CALLS_MAX 64 /* calls in flight per thread, which is also the kernel's limit for uretprobes */
 
-/* Each probe runs its own copy of a program, in which the loader has added the probe's number to this constant. */
+/*
+ * Each target has its own copies of the programs. The collector finds this constant in a copy's instructions, and
+ * writes the target's number into its low half.
+ */
 #define TARGET_NUMBER_MARK 0x5eed5eed00000000ULL
 
 struct function_config {
@@ -16,7 +19,7 @@ struct function_config {
     __u64 return_trampoline; /* what an armed kretprobe leaves as the return address, or 0 if unknown */
 };
 
-/* A call's identity: where its frame is on the stack, whether that is in user space, and the probe. */
+/* A call's id holds the address of its stack frame, whether that is in user space, and the target's number. */
 #define CALL_TARGET_MASK 0x7f
 #define CALL_IN_USER_SPACE 0x80
 #define CALL_FRAME_SHIFT 8
@@ -32,7 +35,7 @@ struct thread_calls {
     __u32 displaced;
     __u32 bottom, top;
     __u32 evicted; /* calls that were pushed out at the bottom, and whose returns are still to come */
-    __u32 users;   /* programs at work here: an interrupt can start one in the middle of another */
+    __u32 users;   /* programs now using this entry: an interrupt can start one in the middle of another */
     struct call calls[CALLS_MAX];
 } __attribute__((aligned(64)));
 
@@ -41,7 +44,7 @@ struct target_counters {
     struct hist duration;
 };
 
-/* The loader cuts the row after the last probe. */
+/* One CPU's row. Only as many elements of `targets` are allocated as there are targets. */
 struct function_cpu {
     struct drops drops;
     struct target_counters targets[FUNCTION_TARGETS_MAX];

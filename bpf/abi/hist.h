@@ -1,5 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The histogram layout and the bucket function. */
+/*
+ * The histogram of durations, and the function that picks a duration's bucket.
+ *
+ * The buckets are exactly those of a Prometheus native histogram with schema 2: four per octave (a doubling), with
+ * upper bounds of 2^(i/4) seconds. Bucket 0 holds everything up to 2^-23 s, and the last has no upper bound. Every
+ * fourth bound is a power of two, so a classic bucket is a sum of these.
+ *
+ * Durations are in nanoseconds, so the bounds are not powers of two of the input, and most are irrational. BPF has no
+ * floating point, and every branch multiplies the paths that the verifier must explore. So the bucket is found with
+ * shifts, one table lookup and one comparison, in integers and almost without branches.
+ */
 #pragma once
 
 #include "bpf/abi/compiler.h"
@@ -33,7 +43,7 @@ ABI_INLINE __u64 normalize(__u64 *mantissa, __u64 bits)
     return shift;
 }
 
-/* The bound of bucket k, for k up to 20, in units of 2^-52 ns and rounded down: 1e9 * 2^(k/4 - 23) * 2^52. */
+/* The upper bound of bucket k, for k up to 20, in units of 2^-52 ns and rounded down: 1e9 * 2^(k/4 - 23) * 2^52. */
 #define BOUND(k)                                 \
     (((k) % 4 == 1   ? 0x8dc3b8960164a7d9ULL     \
       : (k) % 4 == 2 ? 0xa8965f74bf065071ULL     \
@@ -46,11 +56,13 @@ ABI_INLINE __u64 normalize(__u64 *mantissa, __u64 bits)
 #define OCTAVE_UP_TO(k) CELLS_UP_TO((k)-3), CELLS_UP_TO((k)-2), CELLS_UP_TO((k)-1), CELLS_UP_TO(k)
 
 /*
- * The position of a duration in hist.buckets: Prometheus' schema 2 index, the least i with ns <= 1e9 * 2^(i/4), counted
- * from the floor. The bounds repeat with each octave, so the duration is scaled, five octaves at a time, to below
- * 4,096 ns. There each cell of 16 ns holds at most one bound, and a table has that bound or the next, with its bucket
- * in the lowest byte. Neither that byte nor the rounding changes a comparison, as the scaled duration ends in
- * zeros.
+ * Returns the index in hist.buckets: the least i with ns <= 1e9 * 2^(i/4 + HIST_FLOOR_LOG2).
+ *
+ * The bounds repeat with each octave, so a table of five octaves is enough. The duration is scaled down, five octaves
+ * (20 buckets) at a time, until it is below 4,096 ns. That range is cut into 256 cells of 16 ns, so that no cell holds
+ * more than one bound. The table gives each cell its bound, or the next one above if it has none, with that bound's
+ * bucket in the lowest byte. A duration above the bound belongs to the following bucket. Neither that byte nor the
+ * rounding of the bound can change the comparison, because the low bits of the scaled duration are zeros.
  */
 ABI_INLINE __u64 hist_bucket(__u64 ns)
 {

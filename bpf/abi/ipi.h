@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The layouts that the ipi probes share with their collector. */
+/* The layouts that ipi.bpf.c shares with its collector. */
 #pragma once
 
 #include "bpf/abi/common.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The layouts that the profile probe shares with its collector. */
+/* The layouts that stacks.bpf.c shares with its collector. */
 #pragma once
 
 #include "bpf/abi/common.h"
 
-/* So many that a stack and the map's own overhead fit the allocator's size of 1 KiB. */
+/* Chosen so that a stack, with the hash map's own overhead, fits in an allocation of 1 KiB. */
 #define KERNEL_FRAMES 52
 #define USER_FRAMES 60
 
@@ -19,13 +19,13 @@ struct stacks_config {
     bool user_frames;
 };
 
-/* Written before the probe is attached. */
+/* What to record. User space writes it before it attaches the program. */
 struct profile_request {
-    __u64 cgroup_id; /* with its descendants, or 0 */
+    __u64 cgroup_id; /* only this cgroup and its descendants, or 0 for all */
     __u64 min_block_ns;
     __u64 sample_below; /* a switch is taken if a random 32-bit number is below this */
-    __u32 pid;          /* or 0 */
-    __u32 by_time;      /* else by the number of switches */
+    __u32 pid;          /* only this process, or 0 for all */
+    __u32 by_time;      /* whether to sum time off the CPU, or else to count switches */
 };
 
 /* Innermost frames first, and zeros after the last. */

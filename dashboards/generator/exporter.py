@@ -8,12 +8,12 @@ BUILD = Metric("sched_exporter_build_info")
 RUNS = Metric("sched_exporter_bpf_runs_total")
 RUN_TIME = Metric("sched_exporter_bpf_run_seconds_total")
 NO_STATS = "Needs --bpf.stats"
-# Among all the targets of a server, `up` alone does not tell which are this exporter.
+# `up` covers everything that Prometheus scrapes, so keep the instances that sent our build info in the last day.
 DOWN = f'sum(1 - {Metric("up").select()} and on (job, instance) last_over_time({BUILD.select()}[1d]))'
 
 
 def process(name: str) -> Metric:
-    """Other programs send these names too."""
+    """A process_* metric. Other programs export the same names, so keep only this exporter's instances."""
     return Metric(name, having=f"on (job, instance) {BUILD.select()}")
 
 

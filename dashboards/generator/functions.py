@@ -7,7 +7,7 @@ OLDEST = Metric("sched_function_oldest_call_seconds", PROBE)
 DROPPED = Metric("sched_exporter_dropped_total", 'collector="function"')
 
 BOARD = Board("functions", "The functions that --function times, and the events that --count counts.", variables=(
-    # A gauge, as it has one name in either storage.
+    # The values come from a gauge, because a histogram's series have different names in native and classic storage.
     variable("probe", Metric(OLDEST.name).select()),
 ), rows={
     "Is it bad?": [[

@@ -11,7 +11,7 @@ Queries = dict[str, str]  # by legend
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
 TAG = "sched_exporter"
 COLUMNS = 24
-# Seconds per second are a number of threads or of CPUs, which the title then names.
+# Grafana's units. A rate of seconds per second is a NUMBER of threads or of CPUs, and the panel's title says which.
 NUMBER, SECONDS, SHARE, PER_SECOND, BYTES = "short", "s", "percentunit", "cps", "bytes"
 
 
@@ -41,7 +41,7 @@ def panel(kind: str, title: str, description: str, queries: Queries, defaults: J
 
 
 def stat(title: str, description: str, unit: str, queries: Queries, bad: tuple[float, float] | None = None) -> Json:
-    """`bad` holds the values from which it is orange and red."""
+    """`bad` holds the thresholds at which the value turns orange and red."""
     steps = zip(("green", "orange", "red"), (None, *bad)) if bad else zip(["text"], [None])
     defaults = {"unit": unit, "color": {"mode": "thresholds"},
                 "thresholds": {"mode": "absolute", "steps": [{"color": c, "value": v} for c, v in steps]}}
@@ -49,7 +49,7 @@ def stat(title: str, description: str, unit: str, queries: Queries, bad: tuple[f
     options = {"colorMode": "value", "graphMode": "none", "justifyMode": "auto", "orientation": "auto",
                "textMode": "value_and_name" if is_named else "auto", "wideLayout": True, "showPercentChange": False,
                "reduceOptions": {"calcs": ["lastNotNull"]}}
-    # Over a range, a node that has gone would keep showing its last value.
+    # An instant query, because with a range query a node that has gone would keep showing its last value.
     return panel("stat", title, description, queries, defaults, options, instant=True, range=False)
 
 
@@ -68,7 +68,7 @@ def graph(title: str, description: str, unit: str, queries: Queries, *, stack: b
 
 
 def heatmaps(title: str, description: str, metric: Metric) -> list[Json]:
-    """One for each storage, since Grafana must be told which form a heatmap's query returns."""
+    """One for classic and one for native histograms, since Grafana must be told which form a query returns."""
     options = {"calculate": False, "cellGap": 1, "showValue": "never", "filterValues": {"le": 1e-9},
                "color": {"mode": "scheme", "scheme": "Spectral", "steps": 64, "scale": "exponential",
                          "exponent": 0.5, "fill": "dark-orange", "reverse": False},
@@ -89,7 +89,7 @@ def quantiles(metric: Metric) -> Queries:
 
 
 def variable(name: str, selector: str, everything: str = ".*", offer_all: bool = True) -> Json:
-    """The default for `everything` also matches a series without the label."""
+    """`everything` is the regex behind the choice All. Its default also matches a series without the label."""
     return {"type": "query", "name": name, "label": name.capitalize(), "datasource": DATASOURCE,
             "query": f"label_values({selector}, {name})", "refresh": 2, "sort": 1, "multi": True,
             "includeAll": offer_all, "allValue": everything}

@@ -1,8 +1,8 @@
-"""Queries. Those on a histogram try its native form and then its classic one, so either storage will do."""
+"""Builds PromQL. A query on a histogram tries the native form and then the classic one, so either may be stored."""
 
 from dataclasses import dataclass
 
-# Bucket bounds of every histogram, so shares at these are exact.
+# Every histogram has these two bucket bounds, so the share of samples above them needs no interpolation.
 ONE_MS = "0.0009765625"
 EIGHT_MS = "0.0078125"
 
@@ -21,7 +21,7 @@ def either(native: str, classic: str) -> str:
 
 @dataclass(frozen=True)
 class Metric:
-    """`having` keeps only the series with a partner, and reads "on (LABELS) SELECTOR"."""
+    """`having` has the form "on (LABELS) SELECTOR", and keeps only the series that match one of the selector's."""
 
     name: str
     matchers: str = ""
@@ -57,7 +57,7 @@ class Metric:
         return f"clamp_min(1 - {share}, 0)"
 
 
-# A task that asked to go last is not a victim.
+# A task with a low priority has chosen to run last, so its waits are left out.
 WAITS = Metric("sched_runqueue_wait_seconds", 'priority!="low"')
 WAKEUPS = Metric("sched_runqueue_wait_seconds", 'kind="wakeup", priority!="low"')
 VICTIMS = Metric("sched_cgroup_wait_cause_seconds_total", 'cause!="low_priority"')

@@ -7,7 +7,7 @@ NAMESPACE, POD, UNIT, CGROUP = (f'{name}=~"${name}"' for name in ("namespace", "
 
 
 def chosen(name: str, *matchers: str) -> Metric:
-    """Only the info metric has `unit`, so that takes a join."""
+    """A metric narrowed by the dashboard's variables. Only the info metric has `unit`, so that needs a join."""
     return Metric(name, ", ".join([NAMESPACE, POD, CGROUP, *matchers]),
                   having=f"on (job, instance, cgroup) {INFO.select(extra=UNIT)}")
 

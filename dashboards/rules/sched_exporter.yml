@@ -7,28 +7,31 @@ groups:
       - record: instance:sched_exporter:up
         expr: up{job=~".*sched[-_]exporter.*"}
 
-      # Of wakeups, those slower than 8 ms; and wakeups per second.
+      # An alert with a share and a floor fires only above both. The floor keeps nearly idle systems quiet.
+      # The share of wakeups that wait longer than 8 ms. The floor is in wakeups per second.
       - {record: "sched:node_latency:share", expr: vector(0.05)}
       - {record: "sched:node_latency:floor", expr: vector(100)}
 
-      # Of the time that a cgroup wants a CPU, what it loses; and thread-seconds lost per second.
+      # The share of its runnable time that a cgroup loses. The floor is in thread-seconds lost per second.
       - {record: "sched:neighbor:share", expr: vector(0.25)}
       - {record: "sched:neighbor:floor", expr: vector(0.05)}
       - {record: "sched:throttled:share", expr: vector(0.25)}
       - {record: "sched:throttled:floor", expr: vector(0.05)}
 
-      # Of one CPU's time.
+      # The share of one CPU's time that goes to softirqs.
       - {record: "sched:softirq:share", expr: vector(0.5)}
 
       - {record: "sched:starved:seconds", expr: vector(5)}
       - {record: "sched:hung:seconds", expr: vector(60)}
 
-      # Of a collector's events; and drops per second. Some healthy hosts steadily drop 1% as unpaired.
+      # The share of a collector's events that are dropped. The floor is in drops per second.
+      # Some healthy hosts steadily drop 1% as unpaired.
       - {record: "sched:dropped:share", expr: vector(0.05)}
       - {record: "sched:dropped:floor", expr: vector(1)}
 
-  # "native or classic" gives both sides the same labels, so a server that stores both counts each sample once.
-  # Sums say "without", so that a site's own target labels reach the alerts.
+  # Each "native or classic" expression has the same labels on both sides, so a server that stores both forms of a
+  # histogram counts each sample once.
+  # Sums use "without" and not "by", so that a site's own target labels reach the alerts.
   - name: sched_exporter.records
     rules:
       - record: instance:sched_wakeups:rate5m
@@ -143,7 +146,8 @@ groups:
             time to its quota.
           runbook: docs/alerts.md#schedservicethrottled
 
-      # The gauge falls to 0 whenever the task gets a turn. The window bridges that. One stall under a minute is quiet.
+      # The gauge falls to 0 whenever the task gets to run, so take its maximum over 2 minutes.
+      # With "for" at 3 minutes, a single stall of less than a minute raises no alert.
       - alert: SchedTaskStarved
         expr: max_over_time(sched_runqueue_oldest_wait_seconds[2m]) > scalar(sched:starved:seconds)
         for: 3m

@@ -3,11 +3,12 @@
 groups:
   - name: sched_exporter.slo
     rules:
-      # The objective; and the wakeups per second below which a node raises no alert.
+      # The share of waits that must be under 1 ms, and the wakeups per second below which a node raises no alert.
       - {record: "sched:slo:objective", expr: vector(0.99)}
       - {record: "sched:slo:floor", expr: vector(100)}
 
-      # Not shared with sched_exporter.yml: groups run at different times, and a difference needs both from one instant.
+      # sched_exporter.yml records the same rate, but groups are evaluated at different times, and the subtraction
+      # below needs both of its terms from the same instant.
       - record: instance:sched_slo_wakeups:rate5m
         expr: |
           histogram_count(sum without (kind, priority) (
@@ -15,7 +16,7 @@ groups:
           or
           sum without (kind, priority) (rate(sched_runqueue_wait_seconds_count{kind="wakeup", priority!="low"}[5m]))
 
-      # The native fraction of no wakeups is NaN, which would spoil every window that holds it. ">= 0" drops it.
+      # Without wakeups, histogram_fraction gives NaN, which would spoil every window that holds it. ">= 0" drops it.
       - record: instance:sched_slo_misses:rate5m
         expr: |
           instance:sched_slo_wakeups:rate5m - (

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/* The clock that user space shares with the BPF programs. */
 #pragma once
 
 #include <stdint.h>
 
 #define NS_PER_SECOND 1000000000ULL
 
-/* The probes' clock: CLOCK_MONOTONIC as the host sees it, also from inside a time namespace. */
+/* CLOCK_MONOTONIC as the host sees it, even inside a time namespace, so it compares with bpf_ktime_get_ns(). */
 uint64_t clock_now_ns(void);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads small files whole, and opens paths below another root directory. */
 #pragma once
 
 #include "metrics/buf.h"
@@ -6,5 +7,5 @@
 /* Replaces the contents of `out` with those of a file, and leaves out->data a C string. Returns 0 or -errno. */
 int file_read(struct buf *out, const char *path_format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Opens a path as a process with that root would, links included. Returns a descriptor or -errno. */
+/* Opens `path` as if chrooted to `root`, so symbolic links cannot lead out. Returns a descriptor or -errno. */
 int file_open_in_root(const char *root, const char *path, int flags);

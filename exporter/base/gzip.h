@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Compresses a buffer with zlib. */
 #pragma once
 
 #include "metrics/buf.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The log: one line of logfmt or JSON per message, on standard error. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The configuration, as parsed from the command line. commands/flags.c says which flag sets which field. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,7 +48,7 @@ enum function_method {
     METHOD_KPROBE,
 };
 
-/* The whole configuration. Constant once parsed. */
+/* It never changes once it has been parsed. */
 struct options {
     bool help, version, check;
 
@@ -57,7 +58,7 @@ struct options {
 
     bool disable_default_collectors;
     enum collector_flag collectors[COLLECTORS_MAX]; /* in the order of collector_types */
-    uint64_t max_threads;                           /* 0: by the number of CPUs */
+    uint64_t max_threads;                           /* 0 to choose by the number of CPUs */
 
     uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
     int cgroup_level, cgroup_buckets;
@@ -73,7 +74,7 @@ struct options {
     struct id_list filter_pids, filter_tids, filter_cpus;
     struct string_list filter_cgroups;
 
-    uint64_t report_ns, report_count; /* report_ns is 0 for serving */
+    uint64_t report_ns, report_count; /* report_ns is 0 unless --report is given */
     int report_by;
 
     bool bpf_stats;
@@ -82,5 +83,5 @@ struct options {
     int log_level, log_format;
 };
 
-/* The probes are numbered through the --function flags first, and then the --count ones. */
+/* Parses one target's flag. Targets are numbered from 0: first all --function flags, then all --count flags. */
 void options_target(const struct options *options, size_t number, struct target_spec *ret);

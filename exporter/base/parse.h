@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Strict parsers for numbers, lists of ids and durations. */
 #pragma once
 
 #include <stddef.h>
@@ -11,11 +12,13 @@ struct id_list {
     uint32_t ids[ID_LIST_MAX];
 };
 
-/* Each takes the whole of `text` or nothing, and returns 0, -EINVAL or -ERANGE. */
+/* Each returns 0, -EINVAL or -ERANGE. Anything left over at the end of `text` is an error. */
 
 int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
 
-/* Adds a list such as 0-3,8 to `list`, each number once. -E2BIG where they do not fit. A failure may leave some added.
+/*
+ * Adds the numbers in a text such as 0-3,8 to `list`, without duplicates. Returns -E2BIG if they do not fit. After a
+ * failure, some of them may have been added.
  */
 int parse_id_list(const char *text, uint32_t min, uint32_t max, struct id_list *list);
 

@@ -1,15 +1,26 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * A key is named (it has a series), remembered (it had one lately), or unknown. Time of a key that is not named goes to
+ * the rest. No time ever moves from one total to another, so every total only rises, as a Prometheus counter must.
+ *
+ * A key earns a name by gaining heavy_ns within one second. If all names are taken, it must also gain more than 1.5
+ * times the weight of the lightest named key, whose name it then takes. A weight is a moving average of time gained per
+ * second. A key also loses its name after 5 minutes without such a heavy second.
+ *
+ * A key that has lost its name is remembered for another 5 minutes, which is as long as Prometheus may still show its
+ * old series. If it comes back within that time, it continues from its old total, so that no counter reset is seen.
+ */
 #include "exporter/base/ranking.h"
 
 #include <stdlib.h>
 
-/* Weights follow about the last 16 seconds. */
+/* Each second a weight loses 1/16 of itself, so it averages over about the last 16 seconds. */
 #define WEIGHT_SHIFT 4
 
-/* Of the named and the remembered together, per name allowed. It bounds how fast series can come and go. */
+/* Named and remembered entries together are limited to this many per name. That bounds how fast series can churn. */
 #define ENTRIES_PER_NAME 8
 
-/* Past that, as many again are kept for keys that far outweigh all the named together. */
+/* The limit is this many times higher for a key that outweighs all the named ones together by a clear margin. */
 #define RESERVE_FACTOR 2
 
 void ranking_free(struct ranking *ranking)
@@ -79,7 +90,7 @@ struct ranked *ranking_lightest(const struct ranking *ranking)
     return lightest;
 }
 
-/* With a margin, or equals would take turns. */
+/* Without the margin, two keys of equal weight would keep taking the name from each other. */
 bool ranked_is_outweighed(const struct ranked *ranked, uint64_t ns)
 {
     return ns > ranked->weight_ns + ranked->weight_ns / 2;

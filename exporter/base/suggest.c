@@ -32,7 +32,7 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
     if (len >= SUGGESTION_LEN)
         return;
 
-    /* A name that holds all that was typed is a fair guess, however much longer it is. */
+    /* A name that contains the typed text is a fair guess, however much longer it is. */
     bool contains = typed_len >= 4 && strstr(name, suggestions->typed);
     if (!contains && MAX(len, typed_len) - MIN(len, typed_len) > limit)
         return;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Finds the known names that are closest to a misspelt one, for "did you mean" messages. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +7,7 @@
 #define SUGGESTIONS_MAX 3
 #define SUGGESTION_LEN 128
 
-/* The names nearest to a misspelt one, best first. Set `typed`, offer every known name, then read `names`. */
+/* Set `typed`, offer every known name, and then read `names`, which has the best first. */
 struct suggestions {
     const char *typed;
     size_t n;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The syntax of a target: the function or tracepoint that a --function or --count flag names. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +12,7 @@ enum target_kind {
     TARGET_TRACEPOINT,
 };
 
-/* One --function or --count, taken apart. */
+/* The parts of one flag's value. */
 struct target_spec {
     enum target_kind kind;
     bool timed;
@@ -20,5 +21,5 @@ struct target_spec {
     char name[512];
 };
 
-/* Returns 0, or -EINVAL with the forms that would be right. */
+/* `timed` is true for --function. Returns 0, or -EINVAL with a message that lists the valid forms. */
 int target_spec_parse(const char *text, bool timed, struct target_spec *ret, struct error *error);

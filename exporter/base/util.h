@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Small helpers for strings, and the attributes that clean up a variable when it goes out of scope. */
 #pragma once
 
 #include <stdbool.h>

@@ -88,25 +88,25 @@ static const struct kubelet_link *find_pod_link(struct namer *namer, const struc
 }
 
 /* Decides whether a pod or container is named. *ret_link is the link to name it by, or NULL to name it by its ids. */
-static enum naming judge_in_kubernetes(struct namer *namer, const struct cgroup_folder *folder, uint64_t age_ns,
+static enum naming judge_in_kubernetes(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                                        const struct kubelet_link **ret_link)
 {
-    bool is_pod = folder->layout.kind == CGROUP_POD;
+    bool is_pod = directory->layout.kind == CGROUP_POD;
 
     /*
      * Only one level is named. At pod level a container counts under its pod's directory, except for one called
      * SLICE:RUNTIME:ID (see layout.c), which is not inside that directory.
      */
-    if (namer->options->cgroup_level == LEVEL_POD ? !is_pod && !strchr(strrchr(folder->path, '/'), ':') : is_pod)
+    if (namer->options->cgroup_level == LEVEL_POD ? !is_pod && !strchr(strrchr(directory->path, '/'), ':') : is_pod)
         return NAMING_NEVER;
 
-    *ret_link = is_pod ? find_pod_link(namer, folder)
-                       : kubelet_find(&namer->kubelet, folder->layout.pod_uid, folder->layout.container_id);
+    *ret_link = is_pod ? find_pod_link(namer, directory)
+                       : kubelet_find(&namer->kubelet, directory->layout.pod_uid, directory->layout.container_id);
     if (*ret_link && (is_pod || *(*ret_link)->container_id))
         return NAMING_FINAL;
 
     /* A pod has no link while its images are being pulled, which can take any time, so it is left to wait for one. */
-    enum occupant occupant = is_pod ? OCCUPANT_UNSEEN : occupant_of(namer, folder->path);
+    enum occupant occupant = is_pod ? OCCUPANT_UNSEEN : occupant_of(namer, directory->path);
     if (occupant == OCCUPANT_PAUSE)
         return NAMING_NEVER;
     if (*ret_link)
@@ -118,13 +118,13 @@ static enum naming judge_in_kubernetes(struct namer *namer, const struct cgroup_
     return occupant == OCCUPANT_WORKLOAD ? NAMING_PROVISIONAL : NAMING_NOT_FOR_NOW;
 }
 
-enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *folder, uint64_t age_ns,
+enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                             struct cgroup_identity **ret)
 {
-    const struct cgroup_layout *layout = &folder->layout;
+    const struct cgroup_layout *layout = &directory->layout;
     const char *fields[N_FIELDS] = {
-        [FIELD_CGROUP] = folder->path,
-        [FIELD_PATH] = folder->path,
+        [FIELD_CGROUP] = directory->path,
+        [FIELD_PATH] = directory->path,
         [FIELD_UNIT] = layout->unit,
         [FIELD_POD_UID] = layout->pod_uid,
         [FIELD_CONTAINER_ID] = layout->container_id,
@@ -137,7 +137,7 @@ enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *fol
         bool by_container = namer->options->cgroup_level == LEVEL_CONTAINER;
         const struct kubelet_link *link = NULL;
 
-        naming = judge_in_kubernetes(namer, folder, age_ns, &link);
+        naming = judge_in_kubernetes(namer, directory, age_ns, &link);
         if (naming < NAMING_PROVISIONAL)
             return naming;
         fields[FIELD_CGROUP] = name;

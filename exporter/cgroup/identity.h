@@ -50,5 +50,5 @@ struct namer {
  * `age_ns` is the time since the caller first saw the cgroup. *ret is set only for NAMING_PROVISIONAL and NAMING_FINAL,
  * and the caller frees it.
  */
-enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *folder, uint64_t age_ns,
+enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                             struct cgroup_identity **ret);

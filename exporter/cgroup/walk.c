@@ -24,11 +24,11 @@ struct walk {
     int error;
 };
 
-static bool may_hold_names(const struct cgroup_folder *folder)
+static bool may_hold_names(const struct cgroup_folder *directory)
 {
     /* containerd keeps pods inside its own service when its cgroup driver is not kubelet's. */
-    return folder->layout.kind == CGROUP_PLAIN || folder->layout.kind == CGROUP_POD ||
-           streq(folder->layout.unit, "containerd.service");
+    return directory->layout.kind == CGROUP_PLAIN || directory->layout.kind == CGROUP_POD ||
+           streq(directory->layout.unit, "containerd.service");
 }
 
 /* A directory has two hard links plus one per subdirectory. Testing that saves listing a leaf's fifty control files. */
@@ -39,7 +39,7 @@ static bool is_childless(int parent_fd, const char *name)
     return fstatat(parent_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || status.st_nlink == 2;
 }
 
-static void walk_below(struct walk *walk, int parent_fd, const char *name, const struct cgroup_folder *folder,
+static void walk_below(struct walk *walk, int parent_fd, const char *name, const struct cgroup_folder *directory,
                        unsigned level)
 {
     int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -58,8 +58,8 @@ static void walk_below(struct walk *walk, int parent_fd, const char *name, const
         if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
         snprintf(walk->path + len, sizeof(walk->path) - len, "/%s", entry->d_name);
-        cgroup_layout_of(walk->path, &folder->layout, &child.layout);
-        if (folder->layout.kind == CGROUP_LEAF && child.layout.kind != CGROUP_CONTAINER)
+        cgroup_layout_of(walk->path, &directory->layout, &child.layout);
+        if (directory->layout.kind == CGROUP_LEAF && child.layout.kind != CGROUP_CONTAINER)
             continue;
         if (child.layout.kind == CGROUP_PLAIN ? level <= walk->depth : child.layout.kind != CGROUP_POD_HELPER)
             walk->visit(walk->context, &child);

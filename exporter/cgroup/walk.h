@@ -13,7 +13,7 @@ struct cgroup_folder {
     struct cgroup_layout layout;
 };
 
-typedef void cgroup_visitor(void *context, const struct cgroup_folder *folder);
+typedef void cgroup_visitor(void *context, const struct cgroup_folder *directory);
 
 /*
  * Visits each cgroup down to `depth`, and at any depth every service, user, pod and container, but nothing else inside

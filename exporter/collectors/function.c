@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Times the targets of --function and counts those of --count. The start resolves each target (function/targets.c),
+ * loads the BPF object, and attaches copies of its programs to each target (function/attach.c). The tick scans the
+ * thread table for calls that have not returned, and checks that each probe still works (function/lapse.c).
+ */
 #include "bpf/abi/function.h"
 
 #include <sys/param.h>
@@ -118,7 +123,7 @@ static void find_oldest_calls(struct function *function, uint64_t measuring_sinc
             const volatile struct call *call = &thread->calls[(top - depth) % CALLS_MAX];
             uint64_t since_ns = call->since_ns, *oldest_ns = &function->oldest_ns[call->id & CALL_TARGET_MASK];
 
-            /* A stamp that is still there was not lent to another call's id in between. */
+            /* Read the timestamp again: if it is unchanged, the id that was read in between belongs to this call. */
             if (since_ns >= measuring_since_ns && since_ns < now_ns && call->since_ns == since_ns)
                 *oldest_ns = MAX(*oldest_ns, now_ns - since_ns);
         }

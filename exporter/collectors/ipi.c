@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Counts inter-processor interrupts by the CPU that they are sent to. */
 #include "bpf/abi/ipi.h"
 #include "bpf/ipi.skel.h"
 #include "exporter/loader/collector.h"

@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Shows where tasks block, in two ways. Blocked time by kernel function is always on, and comes from a map that the
+ * sched collector fills (stacks/sites.c). A profile of whole stacks is taken only for an HTTP request, with a program
+ * that is attached for just that long (stacks/profile.h).
+ */
 #include "bpf/abi/stacks.h"
 
 #include <malloc.h>
@@ -14,18 +19,19 @@
 
 struct stacks {
     struct sites sites;
-    struct hierarchy hierarchy; /* with an empty path where there is none */
-    bool is_busy;               /* whoever sets it owns `kallsyms` and the profile's maps */
-    FILE *kallsyms;             /* NULL where it gives no names */
+    struct hierarchy hierarchy; /* its path is empty if no cgroup file system was found */
+    bool is_busy;               /* the thread that sets it owns `kallsyms` and the profile's maps */
+    FILE *kallsyms;             /* NULL if the kernel hides its addresses */
     uint64_t unlisted_mappings, lost_at_end;
 };
 
+/* Opens kallsyms, or returns NULL if it shows every address as 0. */
 static FILE *open_kernel_names(const char *procfs)
 {
     FILE *kallsyms = kallsyms_open(procfs);
     char line[64];
 
-    /* The first symbols can be per-CPU variables, at offsets from 0. */
+    /* Test a function's address, because the file may start with per-CPU variables, whose addresses start at 0. */
     while (kallsyms && fgets(line, sizeof(line), kallsyms))
         if (strstr(line, " T ") || strstr(line, " t "))
             break;
@@ -60,7 +66,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .cgroup_v1 = stacks->hierarchy.v1,
         .user_frames = collector->options->stacks_user,
     };
-    /* Only BPF's own allocator is safe under the run-queue lock. Without it, the tables take all their memory now. */
+    /* Allocating under the run-queue lock is safe only with BPF's own allocator. Older kernels must preallocate. */
     if (kernel_has_struct(kernel, "bpf_mem_alloc")) {
         bpf_map__set_map_flags(bpf->maps.totals, BPF_F_NO_PREALLOC);
         bpf_map__set_map_flags(bpf->maps.blocks, BPF_F_NO_PREALLOC);

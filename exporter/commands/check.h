@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+/* The --check command, which says what works on this kernel. */
 #pragma once
 
 #include "exporter/base/options.h"
 
-/* --check: starts all that the flags select, prints how each part fared and stops again. Returns the exit status. */
+/* Starts all that the flags select, prints how each part fared, and stops again. Returns the exit status. */
 int check_run(const struct options *options);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line's grammar. getopt_long would accept abbreviations, and each would then have to work for ever. */
+/* This does not use getopt_long, which accepts abbreviations that would then have to keep working for ever. */
 #include "exporter/commands/command_line.h"
 
 #include "exporter/base/suggest.h"

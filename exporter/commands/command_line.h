@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parses the command line into options, and checks that the flags go together. */
 #pragma once
 
 #include "exporter/base/options.h"

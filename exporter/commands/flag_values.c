@@ -112,7 +112,7 @@ int flag_store_ids(const struct flag *flag, const char *value, void *field, stru
     return 0;
 }
 
-/* Split where a comma starts another path, since a cgroup's name may hold commas too. */
+/* A cgroup's name may contain commas, so the list is split only where a comma is followed by a slash. */
 int flag_store_cgroups(const struct flag *flag, const char *value, void *field, struct error *error)
 {
     for (char *path = (char *)value, *next; path; path = next) {

@@ -12,8 +12,8 @@ typedef int flag_store(const struct flag *flag, const char *value, void *field, 
 /* One command-line flag: how it is spelt, explained and stored. */
 struct flag {
     const char *name;
-    const char *placeholder; /* NULL for a switch. For a choice, its words between bars */
-    const char *preset;      /* parsed as if typed, where the flag is absent */
+    const char *placeholder; /* NULL for a switch; for a choice, its words separated by | */
+    const char *preset;      /* the default, which is parsed as if it had been typed */
     const char *help;
     flag_store *store;
     size_t offset; /* in struct options */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The table of command-line flags, from which both the parser and --help work. */
 #pragma once
 
 #include "exporter/commands/flag_values.h"

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+/* The --help text. */
 #pragma once
 
 #include <stdio.h>
 
-/* Prints --help, from the tables of flags and collectors. */
+/* The text is made from the tables of flags and of collectors. */
 void help_print(FILE *out);

@@ -12,7 +12,7 @@ void page_render(struct buf *out, const char *telemetry_path)
 {
     for (const char *at = (const char *)page, *rest; *at; at = rest) {
         if ((rest = skip_prefix(at, "@METRICS@"))) {
-            buf_puts(out, telemetry_path); /* the flag admits nothing that HTML would read as markup */
+            buf_puts(out, telemetry_path); /* needs no escaping, as the flag allows no HTML markup */
         } else if ((rest = skip_prefix(at, "@VERSION@"))) {
             buf_puts(out, VERSION);
         } else {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The live view that is served at /. Its source, page.html, is compiled in. */
 #pragma once
 
 #include "metrics/buf.h"

@@ -8,7 +8,7 @@
 #include "exporter/registry/registry.h"
 #include "metrics/encode.h"
 
-/* node_exporter's rules. Returns false once it has answered. */
+/* Applies collect[] and exclude[] as node_exporter does. Returns false after filling in an error response. */
 static bool choose_collectors(const struct registry *registry, const struct request *request, struct response *response,
                               uint32_t *ret)
 {

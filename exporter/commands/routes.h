@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The HTTP routes: metrics, the live page, health checks, pause and resume, and the collectors' own pages. */
 #pragma once
 
 #include "exporter/http/message.h"

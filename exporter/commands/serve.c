@@ -68,7 +68,7 @@ int serve_run(const struct options *options, struct web *web, struct error *erro
 
     signal(SIGPIPE, SIG_IGN);
     ticker_block_signals();
-    /* Bind first, so that a port in use costs no probe. */
+    /* Bind first, so that a port that is in use fails the start before any BPF object is loaded. */
     if (options->systemd_socket)
         r = systemd_take_sockets(&listeners, error);
     for (size_t i = 0; r == 0 && !options->systemd_socket && i < options->listen_addresses.n; i++)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The default command, which serves metrics over HTTP. */
 #pragma once
 
 #include "exporter/base/options.h"

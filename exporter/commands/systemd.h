@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
+/* systemd's socket activation and readiness notification. Both are simple, and libsystemd would load many libraries. */
 #pragma once
 
 #include "exporter/http/listen.h"
 
-/* The two small protocols of systemd, without its library and all that this would load. */
-
-/* Takes over the sockets that it passed. */
+/* Takes over the listening sockets that systemd passed in LISTEN_FDS. */
 int systemd_take_sockets(struct listeners *listeners, struct error *error);
 
-/* Connects while that still takes no permission. Returns a descriptor, or -1 where nobody asked to be told. */
+/*
+ * Connects to NOTIFY_SOCKET. Call it before dropping privileges, after which the socket may be out of reach. Returns a
+ * descriptor, or -1 if there is no such socket.
+ */
 int systemd_notify_open(void);
 
 /* `state` is READY=1 or the like. */

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
+/* The main thread's periodic timer, which also waits for SIGTERM and SIGINT. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The main thread's beat, which SIGTERM and SIGINT end. */
 struct ticker {
     uint64_t period_ns, next_ns;
 };
 
-/* Call before any thread starts: the signals then wait for ticker_wait. */
+/* Call before any thread starts. The two signals then stay pending until ticker_wait takes them. */
 void ticker_block_signals(void);
 
 void ticker_start(struct ticker *ticker, uint64_t period_ns);
 
-/* Returns true at the next beat, or false on a signal. Missed beats are not made up for. */
+/* Returns true when the next period begins, or false on a signal. Periods that were missed are skipped. */
 bool ticker_wait(struct ticker *ticker);

@@ -11,18 +11,20 @@
 
 #include "exporter/base/clock.h"
 
+/* The idle deadline is longer than a scrape interval, so that scrapers keep their connection. */
 static const uint64_t deadline_seconds[PHASE_HANDLING] = {
-    [PHASE_UNPROVEN] = 5, [PHASE_SENDING] = 30, [PHASE_IDLE] = 130, /* longer than a scrape interval, so that scrapers
-                                                                       keep their connection */
+    [PHASE_UNPROVEN] = 5,
+    [PHASE_SENDING] = 30,
+    [PHASE_IDLE] = 130,
 };
 
-static void put_out(struct connections *connections, struct connection *connection)
+static void evict(struct connections *connections, struct connection *connection)
 {
-    /* Without lingering, the kernel too lets go of what the client has not read. */
+    /* A linger time of zero makes the kernel discard what the client has not read, instead of holding on to it. */
     setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     shutdown(connection->fd, SHUT_RDWR);
     connection->phase = PHASE_CLOSED;
-    connections->put_out++;
+    connections->n_evicted++;
 }
 
 static size_t count(const struct connections *connections, enum phase first, enum phase last)
@@ -44,7 +46,10 @@ static struct connection *longest_in(const struct connections *connections, enum
     return longest;
 }
 
-/* A scrape passes through the first two phases too, so one that is in them only goes if it is late, or one of a crowd.
+/*
+ * Evicts the oldest connection of the first phase that has one to spare. A good scrape also passes through the first
+ * two phases, so a connection in those is evicted only if it has been there for over a second, or if the phase holds
+ * more than a quarter of the limit.
  */
 static void make_room(struct connections *connections)
 {
@@ -53,13 +58,16 @@ static void make_room(struct connections *connections)
 
         if (longest && (phase == PHASE_IDLE || clock_now_ns() - longest->since_ns > NS_PER_SECOND ||
                         count(connections, phase, phase) > CONNECTIONS_MAX / 4)) {
-            put_out(connections, longest);
+            evict(connections, longest);
             return;
         }
     }
 }
 
-/* An answer then counts as sent only when the client has taken most of it, and the kernel too gives up on the rest. */
+/*
+ * Limits the unsent data that the kernel buffers, so that a response stays in PHASE_SENDING until the client has taken
+ * most of it. The timeout makes the kernel give up on the remainder after the same deadline.
+ */
 static void bound_socket(int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){64 << 10}, sizeof(int));
@@ -69,7 +77,8 @@ static void bound_socket(int fd)
 struct connection *connections_add(struct connections *connections, int fd)
 {
     struct connection *connection = malloc(sizeof(*connection));
-    int own_fd = connection ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1; /* so that it is never another socket's by then */
+    /* A duplicate, because libmicrohttpd may close its descriptor and the number be reused before we evict. */
+    int own_fd = connection ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
 
     if (own_fd < 0) {
         free(connection);
@@ -110,7 +119,7 @@ void connections_enter(struct connections *connections, struct connection *conne
         connection->since_ns = clock_now_ns();
     }
     if (count(connections, PHASE_SENDING, PHASE_SENDING) > CONNECTIONS_SENDING_MAX)
-        put_out(connections, longest_in(connections, PHASE_SENDING));
+        evict(connections, longest_in(connections, PHASE_SENDING));
     pthread_mutex_unlock(&connections->lock);
 }
 
@@ -120,10 +129,10 @@ uint64_t connections_sweep(struct connections *connections)
     uint64_t now_ns = clock_now_ns();
     for (struct connection *one = connections->first; one; one = one->next)
         if (one->phase < PHASE_HANDLING && now_ns - one->since_ns > deadline_seconds[one->phase] * NS_PER_SECOND)
-            put_out(connections, one);
+            evict(connections, one);
 
-    uint64_t n = connections->put_out;
-    connections->put_out = 0;
+    uint64_t n = connections->n_evicted;
+    connections->n_evicted = 0;
     pthread_mutex_unlock(&connections->lock);
     return n;
 }

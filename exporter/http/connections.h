@@ -1,25 +1,24 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Keeps slow and silent clients from tying up the server. libmicrohttpd's timeout counts only silence, and at its
+ * connection limit it turns away the newcomer, who may be the scraper. Here each phase of a connection has a deadline,
+ * and at the limit the least useful connection is evicted. Any thread may call these functions.
+ */
 #pragma once
 
 #include <pthread.h>
 #include <stdint.h>
 
-/*
- * Keeps slow and silent clients from holding the server. libmicrohttpd's timeout counts only silence, and past its
- * limit it turns away the newcomer, who may be the scraper. Here each phase has a deadline, and when places run out it
- * is the least deserving connection that goes. Any thread may call.
- */
-
 #define CONNECTIONS_MAX 64
 #define CONNECTIONS_SENDING_MAX 16 /* each holds a whole answer in memory */
 
-/* From the first to go when places run out, to those that are never put out. */
+/* In the order of eviction. A connection in one of the last two phases is never evicted. */
 enum phase {
     PHASE_UNPROVEN, /* it has yet to send a request that we accept */
     PHASE_SENDING,
-    PHASE_IDLE, /* kept alive, up to the end of its next request */
+    PHASE_IDLE, /* kept alive, until its next request has been read in full */
     PHASE_HANDLING,
-    PHASE_CLOSED, /* by us; its thread is about to end */
+    PHASE_CLOSED, /* we have closed it, and its thread is about to end */
 };
 
 struct connection {
@@ -27,22 +26,22 @@ struct connection {
     int fd;
     enum phase phase;
     uint64_t since_ns;
-    void *user; /* the caller's */
+    void *user; /* for the caller's own use */
 };
 
 /* All zeros, with the lock initialised, is empty. */
 struct connections {
     pthread_mutex_t lock;
     struct connection *first;
-    uint64_t put_out; /* for lack of room, or past a deadline */
+    uint64_t n_evicted; /* a count of those closed for lack of room or past a deadline */
 };
 
-/* Returns NULL without memory or descriptors, having shut the socket down. All functions accept that NULL. */
+/* When out of memory or descriptors, shuts the socket down and returns NULL, which the other functions accept. */
 struct connection *connections_add(struct connections *connections, int fd);
 
 void connections_remove(struct connections *connections, struct connection *connection);
 
 void connections_enter(struct connections *connections, struct connection *connection, enum phase phase);
 
-/* Closes those that are past their deadline. Returns how many were put out since the last call. */
+/* Evicts connections that are past their deadline. Returns the number of all evictions since the last call. */
 uint64_t connections_sweep(struct connections *connections);

@@ -56,7 +56,7 @@ static int open_host(const char *host, const char *port, bool dual_stack)
     if (getaddrinfo(host, port, &hints, &found) != 0 || !found)
         return -EADDRNOTAVAIL;
 
-    /* As in Prometheus' own programs, a name with both kinds of address means its IPv4 one. */
+    /* As in Prometheus' own programs, a name that has both IPv4 and IPv6 addresses is bound by IPv4. */
     const struct addrinfo *chosen = found;
     while (chosen && chosen->ai_family != AF_INET)
         chosen = chosen->ai_next;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parses listen addresses and opens their sockets. */
 #pragma once
 
 #include "exporter/base/error.h"
@@ -19,11 +20,11 @@ struct listeners {
     size_t n;
     struct listener {
         int fd;
-        char address[96]; /* as bound, so with the port that 0 stood for */
+        char address[96]; /* as bound, so port 0 has been replaced by the real port */
     } items[LISTENERS_MAX];
 };
 
 int listeners_add(struct listeners *listeners, const char *address, struct error *error);
-/* For a socket that listens already. There must be room for it. */
+/* Adds a socket that is already listening. The caller makes sure that there is room for it. */
 void listeners_adopt(struct listeners *listeners, int fd);
 void listeners_close(struct listeners *listeners);

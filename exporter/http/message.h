@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: MIT */
+/* HTTP requests and responses as a route's handler sees them, independent of the server library. */
 #pragma once
 
 #include "metrics/buf.h"
-
-/* HTTP as routes see it, with nothing of the server library. */
 
 #define REQUEST_PARAMS_MAX 64
 
 struct request {
     const char *method, *path;
-    const char *accept; /* empty where absent */
-    int socket;         /* only to see the client leave, or the server stop */
+    const char *accept; /* the Accept header, or empty */
+    int socket;         /* only for polling, to notice that the client has left or the server is stopping */
     size_t n_params;
     struct param {
         const char *key, *value; /* decoded */
     } params[REQUEST_PARAMS_MAX];
 };
 
-/* A handler gets it as an empty 200 of plain text. */
+/* When a handler is called, this is a 200 with an empty plain-text body. */
 struct response {
     unsigned status;
     const char *content_type;
@@ -36,7 +35,7 @@ const char *request_param(const struct request *request, const char *key);
 /* Returns false, having answered 405, unless the request's method is in the list. */
 bool request_allow(const struct request *request, struct response *response, const char *methods);
 
-/* Replaces the response with one line of plain text, which may quote the client. */
+/* Replaces the response with one line of plain text. The text is cleaned, so it may safely quote the client. */
 void response_fail(struct response *response, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

@@ -8,7 +8,7 @@
 
 #define WEIGHT_MAX 1000
 
-/* A word too long for its field is cut, and is then longer than any that we compare it with. */
+/* One item of a list. A word that is too long is truncated, but even then is longer than any that it could match. */
 struct entry {
     char name[48];
     char version[16], proto[48], encoding[16];
@@ -39,7 +39,7 @@ static void take_word(const char **text, char *word, size_t size)
     skip_space(text);
 }
 
-/* In thousandths. A malformed weight counts as a refusal. */
+/* Returns a q value in thousandths. A malformed one gives 0, which means "not acceptable". */
 static int parse_weight(const char *text)
 {
     int weight = 0, scale = WEIGHT_MAX;
@@ -129,7 +129,7 @@ enum format negotiate_format(const char *accept)
     for (enum format format = FORMAT_TEXT + 1; format < N_FORMATS; format++) {
         const struct rank *rank = &ranks[format];
 
-        /* Nobody who merely accepts everything wants more than text, unless they have refused it. */
+        /* A client that matches this format only by a wildcard gets text, unless it has refused text. */
         if (rank->weight == 0 || (rank->closeness == 1 && ranks[best].weight > 0))
             continue;
         if (rank->weight > ranks[best].weight ||

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Chooses a response's format and compression from the Accept and Accept-Encoding headers. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +11,7 @@ enum format {
     N_FORMATS,
 };
 
-/* The format that an Accept header weighs highest, the first of equals. Text where it names none of ours. */
+/* Returns the format with the highest weight, or the first listed on a tie. Text is the default if none matches. */
 enum format negotiate_format(const char *accept);
 const char *format_content_type(enum format format);
 

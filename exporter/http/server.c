@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* libmicrohttpd, turned into plain requests and responses. */
+/* Adapts libmicrohttpd's callbacks to the plain requests and responses of message.h. */
 #include "exporter/http/server.h"
 
 #include <microhttpd.h>
@@ -13,7 +13,7 @@
 #include "exporter/http/connections.h"
 #include "exporter/http/negotiate.h"
 
-#define THREADS_MAX ((intptr_t)3 * CONNECTIONS_MAX) /* with those of connections that are closing */
+#define THREADS_MAX ((intptr_t)3 * CONNECTIONS_MAX) /* leaves room for connections that are closing */
 #define HEADER_BYTES_MAX ((intptr_t)32 << 10)
 #define BUILDERS_MAX 4
 #define BODY_BYTES_MAX 4096
@@ -25,8 +25,8 @@ struct server {
     void *context;
     struct web *web;
     struct connections connections;
-    uint64_t n_put_out, logged_ns;
-    sem_t builders; /* each holds a snapshot, a body and its gzip form */
+    uint64_t n_evicted, logged_ns;
+    sem_t builders; /* limits the responses being built, as each holds a snapshot, a body and its gzip form */
     size_t n_daemons;
     struct MHD_Daemon *daemons[LISTENERS_MAX];
 };
@@ -69,7 +69,7 @@ static void add_security_headers(struct server *server, const struct connection 
 
     for (size_t i = 0; i < n; i++)
         MHD_add_response_header(reply, headers[i].name, headers[i].value);
-    /* Its client was verified under rules that have been replaced. */
+    /* This client's certificate was checked under a configuration that has since changed, so make it reconnect. */
     if (ours && ours->user && ours->user != rules)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     web_release(rules);
@@ -150,7 +150,7 @@ static bool has_small_body(struct MHD_Connection *connection)
            (!length || strtoull(length, NULL, 10) <= BODY_BYTES_MAX);
 }
 
-/* Returns false, having filled in the refusal. */
+/* Checks the password and the size of the body. Returns false after filling in the refusal. */
 static bool admit(struct server *server, struct MHD_Connection *connection, struct response *refusal)
 {
     struct web_rules *rules = web_hold(server->web);
@@ -171,7 +171,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *method, const char *version, const char *upload, size_t *upload_size,
                                   void **request_state)
 {
-    /* The first call comes before the body, and an answer to it closes the connection. */
+    /*
+     * libmicrohttpd first calls this before it reads the body. A response at that point closes the connection, so only
+     * refusals are sent then.
+     */
     if (!*request_state) {
         struct response refusal = {0};
 
@@ -214,7 +217,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     }
 }
 
-/* libmicrohttpd wants one, but each session gets the credentials of the moment instead. */
+/* libmicrohttpd needs a certificate or a callback to start. on_connection gives each session the current one. */
 static int no_certificate(void)
 {
     return -1;
@@ -263,12 +266,12 @@ void server_sweep(struct server *server)
     uint64_t now_ns = clock_now_ns();
     char count[24];
 
-    server->n_put_out += connections_sweep(&server->connections);
-    if (server->n_put_out == 0 || (server->logged_ns != 0 && now_ns - server->logged_ns < 60 * NS_PER_SECOND))
+    server->n_evicted += connections_sweep(&server->connections);
+    if (server->n_evicted == 0 || (server->logged_ns != 0 && now_ns - server->logged_ns < 60 * NS_PER_SECOND))
         return;
-    snprintf(count, sizeof(count), "%llu", (unsigned long long)server->n_put_out);
+    snprintf(count, sizeof(count), "%llu", (unsigned long long)server->n_evicted);
     log_info("closed connections that were slow, silent or too many", "count", count);
-    server->n_put_out = 0;
+    server->n_evicted = 0;
     server->logged_ns = now_ns;
 }
 

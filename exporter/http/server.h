@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The HTTP server. It handles TLS, authentication, limits and gzip, and passes each request to one handler. */
 #pragma once
 
 #include "exporter/http/listen.h"

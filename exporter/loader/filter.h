@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Builds and maintains the user-space side of the --filter.* flags. bpf/filter.h applies them. */
 #pragma once
 
 #include "bpf/abi/common.h"
 #include "exporter/cgroup/hierarchy.h"
 #include "exporter/loader/kernel.h"
 
-/* The --filter.* flags, as one BPF map that all collectors' probes share. */
+/* All the filters are keys in one BPF map, which every collector's object shares. */
 struct filter {
     const struct options *options;
     struct filter_config config;
@@ -18,11 +19,11 @@ struct filter {
 int filter_open(struct filter *filter, const struct options *options, const struct kernel *kernel, struct error *error);
 void filter_close(struct filter *filter);
 
-/* Follows a cgroup that was removed and made again, as a service's is when it restarts. */
+/* Looks the cgroups up again. One that is removed and recreated, as when a service restarts, has a new id. */
 void filter_tick(struct filter *filter);
 
 /* The process that the filter is limited to, or -1 if there is not exactly one. */
 int filter_only_pid(const struct options *options);
 
-/* Whether probes can find a task by this id. `flag` is what the message calls it. */
+/* Fails unless the task exists and BPF programs know it by this id. `flag` names the id's source in the message. */
 int filter_check_task(const char *procfs, enum filter_kind kind, uint32_t id, const char *flag, struct error *error);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* What a collector reports about itself, for the sched_exporter_* metrics and for --check. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +10,7 @@
 #define HEALTH_TABLES_MAX 8
 #define HEALTH_LOSSES_MAX 16
 
-/* A collector's account of itself, for the sched_exporter_* metrics and --check. Strings must outlive it. */
+/* Strings are not copied, so they must outlive it. */
 struct health {
     struct probe_status {
         const char *name, *method;
@@ -27,7 +28,7 @@ struct health {
     size_t n_probes, n_tables, n_losses;
 };
 
-/* Each returns an entry for the caller to keep current. A loss is found again by its reason. */
+/* Each returns an entry that the caller keeps up to date. health_loss returns the same entry for the same reason. */
 struct probe_status *health_add_probe(struct health *health, const char *name, const char *method);
 struct table_status *health_add_table(struct health *health, const char *name, uint64_t capacity);
 struct loss *health_loss(struct health *health, const char *reason);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+/* Statistics about a BPF object's programs: their lost samples, their runs and their run time. */
 #pragma once
 
 #include "exporter/loader/object.h"
 #include "metrics/snapshot.h"
 
-/* Brings the losses that the programs and the kernel have counted into `health`. */
+/* Copies into `health` the lost samples that the programs and the kernel have counted. */
 void object_count_losses(const struct object *object, struct health *health);
 
 /* Adds what the kernel has counted for each program while --bpf.stats held its statistics on. */

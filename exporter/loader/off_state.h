@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The label values for the states in which a task can be off the CPU. */
 #pragma once
 
 #include <stddef.h>

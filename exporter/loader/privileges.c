@@ -20,7 +20,7 @@ struct account {
 static int find_account(const char *user, struct account *ret, struct error *error)
 {
     const struct passwd *entry = getpwnam(user);
-    uint64_t id = streq(user, "root") ? 0 : NOBODY; /* these two also in an image that has no /etc/passwd */
+    uint64_t id = streq(user, "root") ? 0 : NOBODY; /* root and nobody must work without /etc/passwd */
 
     if (!entry && !streq(user, "root") && !streq(user, "nobody") && parse_number(user, 0, UINT32_MAX - 1, &id) < 0)
         return error_set(error, -ENOENT, "--user: no user '%.200s'; give one that exists, or a number", user);

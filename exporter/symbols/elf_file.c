@@ -7,7 +7,10 @@
 
 #define VERSION_HIDDEN 0x8000
 
-/* libelf reads a table whole, and any user's program can end up in a profile. A larger one counts as stripped. */
+/*
+ * libelf reads a symbol table into memory whole, and any user's program can end up in a profile. A table larger than
+ * this is ignored, as if the file were stripped.
+ */
 #define TABLE_BYTES_MAX (128 << 20)
 
 int elf_file_open(int fd, struct elf_file *ret)
@@ -98,7 +101,7 @@ static void visit_table(const struct elf_file *file, GElf_Word type, elf_functio
         if (symbol.st_shndx == SHN_UNDEF || (GELF_ST_TYPE(symbol.st_info) != STT_FUNC && !function.is_ifunc))
             continue;
         function.name = elf_strptr(file->elf, table.strings, symbol.st_name);
-        /* The full table spells versions into the name, and the dynamic one has those symbols too. */
+        /* .symtab spells a versioned symbol as NAME@VERSION. Skip those, since .dynsym lists them too. */
         if (!function.name || strchr(function.name, '@') || !file_offset(file, symbol.st_value, &function.offset))
             continue;
         function.is_entry = symbol.st_value == file->header.e_entry;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Lists the functions and sections of an ELF file, through libelf. */
 #pragma once
 
 #include <gelf.h>

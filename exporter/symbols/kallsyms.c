@@ -29,7 +29,7 @@ static bool parse_function(char *line, struct kernel_symbol *ret)
 void kallsyms_visit_stream(FILE *stream, kernel_symbol_visitor *visit, void *context)
 {
     struct kernel_symbol symbol;
-    char line[1024]; /* the kernel's names end at 512 bytes */
+    char line[1024]; /* a symbol's name is at most 512 bytes long */
 
     rewind(stream);
     while (fgets(line, sizeof(line), stream))

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Lists the kernel's functions from /proc/kallsyms. */
 #pragma once
 
 #include <stdint.h>
@@ -16,6 +17,9 @@ typedef void kernel_symbol_visitor(void *context, const struct kernel_symbol *sy
 /* Visits the kernel's functions, in the file's order. Returns 0 or -errno. */
 int kallsyms_visit(const char *procfs, kernel_symbol_visitor *visit, void *context);
 
-/* Whether addresses show is settled when the file is opened, so a stream outlasts privileges. NULL with errno set. */
+/*
+ * The kernel decides whether to show addresses when the file is opened, so the stream keeps showing them after
+ * privileges are dropped. Returns NULL with errno set on failure.
+ */
 FILE *kallsyms_open(const char *procfs);
 void kallsyms_visit_stream(FILE *stream, kernel_symbol_visitor *visit, void *context);

@@ -47,7 +47,7 @@ bool maps_line_parse(const char *line, struct maps_line *ret)
     return *ret->path != '\0';
 }
 
-/* Looks before it opens, since opening a device or a pipe can have effects or block. */
+/* Checks the file through O_PATH first, since opening a device or a pipe can block or have side effects. */
 static int open_if_same(const char *path, uint64_t inode)
 {
     AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
@@ -60,7 +60,10 @@ static int open_if_same(const char *path, uint64_t inode)
     return open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-/* map_files leads to the very file, even a replaced one, but takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
+/*
+ * map_files leads to the mapped file even if it was replaced, but needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE.
+ * Without those, try the path below the process's root, and then its executable.
+ */
 static int open_mapped(const char *procfs, uint32_t pid, const struct maps_line *line)
 {
     char path[2 * PATH_MAX];
@@ -90,7 +93,7 @@ static struct mapped_file *find_file(struct processes *processes, uint32_t pid, 
         return NULL;
     if (file == processes->files + processes->n_files)
         processes->files[processes->n_files++] = wanted;
-    /* The process that it was first seen in may have ended just then. */
+    /* Try again if an earlier attempt failed, since that process may just have exited. */
     if (file->fd < 0)
         file->fd = open_mapped(processes->procfs, pid, line);
     return file;
@@ -149,7 +152,7 @@ struct mapped_file *processes_find(struct processes *processes, uint32_t pid, ui
 
     while (mapping && mapping > all && mapping[-1].pid == pid)
         mapping--;
-    /* The latest reading comes first. */
+    /* If a process was read more than once, its newest mappings come first. */
     for (; mapping && mapping < all + n && mapping->pid == pid; mapping++) {
         if (address >= mapping->start && address < mapping->end) {
             *ret_offset = address - mapping->start + mapping->offset;

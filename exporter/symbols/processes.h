@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Maps an address in a process to a file and an offset, from /proc/PID/maps. The files are held open, so that addresses
+ * can still be named after the process has exited.
+ */
 #pragma once
 
 #include <sys/types.h>
 
 #include "exporter/symbols/resolver.h"
-
-/* The code that some processes have mapped. Its files are held open, so that a process may end before it is named. */
 
 #define MAPPED_FILES_MAX 512
 
@@ -23,7 +25,7 @@ struct processes {
     struct buf mappings;
     size_t n_files;
     struct mapped_file files[MAPPED_FILES_MAX];
-    uint64_t unlisted; /* mappings that a cap kept out */
+    uint64_t unlisted; /* mappings that were left out because a table was full */
 };
 
 /* One executable mapping from /proc/PID/maps. `path` points into the line. */

@@ -54,7 +54,7 @@ static void sort(struct resolver *resolver)
 
 void resolver_add(struct resolver *resolver, uint64_t address)
 {
-    /* Most addresses come many times. Sorting out the repeats whenever the buffer is full keeps it small. */
+    /* Most addresses are added many times. Removing the duplicates whenever the buffer is full keeps it small. */
     if (resolver->entries.capacity - resolver->entries.len <= sizeof(struct entry)) {
         sort(resolver);
         buf_reserve(&resolver->entries, resolver->entries.len);
@@ -105,7 +105,10 @@ struct kernel_pass {
     char held_name[512], held_module[64];
 };
 
-/* A function ends where the next begins, so each is held until that is known. Modules come in any order. */
+/*
+ * kallsyms gives no sizes, so each symbol is held back until the next one shows where it ends. Modules are not in
+ * address order, so an implausible size is replaced by the maximum.
+ */
 static void offer_held(struct kernel_pass *pass, uint64_t next_start)
 {
     uint64_t size = next_start - pass->held_start;

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Names a set of addresses in one pass over a symbol table, so that no table has to stay in memory. */
 #pragma once
 
 #include <stdio.h>
 
 #include "metrics/buf.h"
 
-/*
- * Names a set of addresses in one pass over a symbol table, so that no table stays in memory. Add the addresses, offer
- * the symbols of one source, then ask. All zeros is empty.
- */
+/* Add the addresses, read the symbols of one source, and then ask for the names. All zeros is empty. */
 struct resolver {
     struct buf entries;
 };
@@ -16,7 +14,7 @@ struct resolver {
 void resolver_free(struct resolver *resolver);
 void resolver_add(struct resolver *resolver, uint64_t address);
 
-/* Each offers every function of its source. Returns false where the kernel hides its addresses. */
+/* Each names the added addresses from one source. The first returns false if the kernel hides its addresses. */
 bool resolver_read_kernel(struct resolver *resolver, FILE *kallsyms);
 void resolver_read_elf(struct resolver *resolver, int fd); /* the addresses are offsets in the file */
 

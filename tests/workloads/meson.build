@@ -1,4 +1,4 @@
-# Every program built in this folder is also packed into the guests.
+# Every program built in this directory is also packed into the guests.
 executable('guest_agent', '../harness/agent.c', c_args: '-D_GNU_SOURCE')
 
 executable(

@@ -58,7 +58,10 @@ static int attach_kernel_function(struct target *target, const struct attachment
 
 static int attach_user_function(struct target *target, const struct attachment *attachment)
 {
-    /* Only the probed process then pays for the traps. With several events, each would see every return. */
+    /*
+     * With exactly one --filter.pid, attach to that process alone, so that no other pays for the traps. That does not
+     * extend to several pids, because with one perf event per process each event would see every return.
+     */
     int r = attach_uprobe(attachment, &target->file, filter_only_pid(attachment->collector->options));
 
     target->status->method = "uprobe";
@@ -92,7 +95,10 @@ static int refuse_tracepoint(struct target *target, const struct kernel *kernel,
                      target->spec.scope, target->spec.name, kernel->sysfs);
 }
 
-/* An event's name alone finds a raw tracepoint. Only tracefs knows the groups, and the events of system calls. */
+/*
+ * A raw tracepoint is attached by the event's name alone. Checking its group needs tracefs, and so do the events of
+ * system calls, which are not raw tracepoints.
+ */
 static int attach_tracepoint(struct target *target, const struct attachment *attachment)
 {
     const char *sysfs = attachment->kernel->sysfs;
@@ -135,7 +141,10 @@ int target_table_attach(struct target_table *table, struct collector *collector,
         struct target *target = &table->targets[i];
         const struct attachment attachment = {collector, collector->object.bpf, kernel, i, target->spec.timed};
 
-        /* Their returns would come in the order of their entries, which no real calls do. */
+        /*
+         * Two probes on one function would report their returns in the same order as their entries. The BPF programs
+         * expect the reverse order, as with nested calls.
+         */
         for (const struct target *earlier = table->targets; earlier < target; earlier++)
             if (is_same_target(earlier, target))
                 (void)error_set(&target->error, -EINVAL, "%.300s and %.300s are one function; keep one of them",

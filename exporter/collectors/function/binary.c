@@ -29,7 +29,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* /proc/PID/root leads out of any root, so it is taken from --path.procfs. */
+/* A path such as /proc/PID/root/... must be able to leave --path.rootfs, so it is opened below --path.procfs. */
 static int open_path(const struct options *options, const char *path, int flags)
 {
     const char *in_proc = skip_prefix(path, "/proc/");
@@ -61,7 +61,7 @@ static int open_binary(const struct options *options, struct binary *binary)
     return 0;
 }
 
-/* libc stands for libc.so.6, and bash for itself. */
+/* Whether a bare name matches a file: libc matches libc.so.6, and bash matches bash. */
 static bool stands_for(const char *name, const char *file_name)
 {
     const char *rest = skip_prefix(file_name, name);
@@ -130,7 +130,7 @@ bool binary_is_replaced(const struct options *options, const struct binary *bina
 
     if (fd == -ENOENT || fd == -ENOTDIR)
         return true;
-    /* With privileges gone, its directory may be closed to us. The open file still tells whether it has a name. */
+    /* After privileges are dropped, the path may be closed to us. Our open file's link count still shows a removal. */
     return fstat(fd >= 0 ? fd : binary->fd, &now) == 0 && (now.st_nlink == 0 || !is_same_file(&now, &binary->status) ||
                                                            now.st_mtim.tv_sec != binary->status.st_mtim.tv_sec ||
                                                            now.st_mtim.tv_nsec != binary->status.st_mtim.tv_nsec);

@@ -7,7 +7,10 @@
 #include "exporter/base/util.h"
 #include "metrics/buf.h"
 
-/* Compilers rename a function that they specialise. Its .part and .cold are only pieces of it. */
+/*
+ * Compilers add these suffixes to a function that they specialise. .part and .cold are not listed, because those
+ * symbols are only pieces of a function.
+ */
 static bool is_clone_suffix(const char *suffix)
 {
     static const char *const kinds[] = {".isra", ".constprop", ".lto_priv", ".llvm"};
@@ -60,7 +63,7 @@ int match_choose(const struct match *match, const char *where, struct candidate 
     const char *typed = match->nearest.typed;
     AUTO_BUF names = {0};
 
-    /* There is no return address on top of the stack there, so a return probe would overwrite a variable. */
+    /* A .cold piece is jumped to, so a return probe would overwrite a variable instead of a return address. */
     if (strstr(typed, ".cold"))
         return error_set(error, -EINVAL, "%s is a piece of a function, not its entry; drop the .cold", typed);
     if (match->n_exact > 1)

@@ -15,7 +15,10 @@
 
 #define PERF_CONFIG_RETPROBE 1
 
-/* Loads a copy of a template, which libbpf has relocated by loading it, with this probe's number written in. */
+/*
+ * Loads a copy of a template program with the target's number patched in. libbpf has already loaded the template, so
+ * its instructions are relocated.
+ */
 static int load_copy(const struct attachment *attachment, const struct bpf_program *template, enum bpf_prog_type type,
                      struct bpf_prog_load_opts *load_options)
 {
@@ -97,7 +100,7 @@ int attach_fentry(const struct attachment *attachment, const char *function, con
     if (id < 0)
         return id;
 
-    /* The return first: an entry without one would pose as a hung call. */
+    /* Attach the return first, because an entry whose return is missed would look like a hung call. */
     int r = attachment->timed
                 ? attach_trampoline(attachment, attachment->bpf->progs.on_fexit, BPF_TRACE_FEXIT, btf_fd, id)
                 : 0;
@@ -142,7 +145,10 @@ static int attach_pair(const struct attachment *attachment, const char *source, 
         return -ENODEV;
     attributes.type = (__u32)strtoul(type.data, NULL, 10);
 
-    /* Kprobes run newest first. So the entry's is made first, to see whether the return's found room in its pool. */
+    /*
+     * The kprobes on one address run newest first. Creating the entry's event first makes it run after the kretprobe,
+     * so its program can see whether the kretprobe found a free instance in its pool.
+     */
     int entry_fd = open_event(attachment, attributes, pid);
     if (entry_fd >= 0 && attachment->timed) {
         attributes.config = PERF_CONFIG_RETPROBE;
@@ -169,7 +175,7 @@ int attach_uprobe(const struct attachment *attachment, const struct user_target 
 {
     char path[32];
 
-    /* The very file that was read, even if its name leads elsewhere by now. */
+    /* Name the file by our descriptor, so that the uprobe goes on the file that we read even if it was replaced. */
     snprintf(path, sizeof(path), "/proc/self/fd/%d", target->binary.fd);
     return attach_pair(attachment, "uprobe",
                        (struct perf_event_attr){.uprobe_path = (uintptr_t)path, .probe_offset = target->offset}, pid);

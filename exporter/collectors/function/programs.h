@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Loads copies of the BPF programs for one target, and attaches them by one method. The collector's object owns all the
+ * descriptors that this opens.
+ */
 #pragma once
 
 #include "exporter/collectors/function/user_target.h"
 #include "exporter/loader/collector.h"
 
-/* The ways to put one probe's programs on its target. All that they attach belongs to the collector's probes. */
-
 struct attachment {
     struct collector *collector;
     const struct function_bpf *bpf;
     const struct kernel *kernel;
-    unsigned number; /* the probe's place in the table */
+    unsigned number; /* the target's index in the table */
     bool timed;
 };
 

@@ -18,7 +18,7 @@ static void offer_kernel_symbol(void *context, const struct kernel_symbol *symbo
         streq(symbol->name, "kretprobe_trampoline"))
         search->table->return_trampoline = symbol->address;
 
-    search->line++; /* addresses may be hidden, so this tells symbols apart */
+    search->line++; /* kallsyms may hide the addresses, so symbols are told apart by their line */
     for (size_t i = 0; i < search->table->n; i++) {
         struct match *match = &search->matches[i];
         struct candidate *candidate = match->nearest.typed ? match_offer(match, symbol->name, search->line) : NULL;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Resolves the --function and --count flags to kernel symbols and to offsets in files. */
 #pragma once
 
 #include "exporter/collectors/function/match.h"

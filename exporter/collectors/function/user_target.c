@@ -8,7 +8,7 @@
 static bool may_unwind(const struct elf_file *file)
 {
     static const char *const symbols[] = {"__gxx_personality_v0", "__cxa_throw", "rust_eh_personality"};
-    /* What is left of a runtime that was linked in and stripped. */
+    /* A stripped, statically linked runtime has none of those symbols, but still has these messages. */
     static const char *const messages[] = {"terminate called", "terminating due to", "RUST_BACKTRACE"};
 
     for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)

@@ -16,7 +16,7 @@ void irq_name_merge_queues(char *name)
 
     while (len > 0 && isdigit((unsigned char)name[len - 1]))
         len--;
-    /* After a colon comes a bus address or a unit, which tells devices apart. */
+    /* In a name with a colon, the number is a bus address or a unit. It tells devices apart, so it stays. */
     if (len == end || len < 2 || memchr(name, ':', end))
         return;
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+/* Merges the interrupt names of a multi-queue device, so that the device has one series. */
 #pragma once
 
-/* Takes the queue's number out of an interrupt handler's name, so that a device's queues share one: nvme0q3 is nvme0.
- */
+/* Removes the queue's number from a handler's name, in place: nvme0q3 becomes nvme0. */
 void irq_name_merge_queues(char *name);

@@ -65,7 +65,7 @@ static void put_sample(struct profile *profile, struct buf *out, const struct sa
     proto_end(out, message);
 }
 
-/* A string's number is also the id of the function of that name, and of its one location, which has no address. */
+/* Frames have names but no addresses, so a name's string number also serves as its function id and location id. */
 static void put_location(struct buf *out, uint32_t id)
 {
     size_t location = proto_begin(out, PROFILE_LOCATION);

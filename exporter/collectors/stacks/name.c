@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* From addresses and ids to names. No kernel address gets any further than this file. */
+/* Turns a profile's addresses and cgroup ids into names. No kernel address gets past this file. */
 #include <fts.h>
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 #include "exporter/collectors/stacks/profile.h"
 #include "exporter/loader/off_state.h"
 
-/* A return address lies just after its call, which may be the last instruction of a function. */
+/* A return address points after its call, and so perhaps into the next function. Frame 0 is not a return address. */
 static uint64_t call_site(const __u64 *frames, size_t i)
 {
     return frames[i] - (i > 0);
@@ -81,7 +81,7 @@ static int compare_cgroups(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
-/* The totals are in order of their cgroup's id, and each has its sample at the same position. */
+/* The totals must be sorted by cgroup id, and sample N must have been made from total N. */
 static void name_cgroups(struct profile *profile, const struct hierarchy *hierarchy, const struct stack_total *totals,
                          size_t n)
 {

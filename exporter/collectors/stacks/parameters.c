@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* From a request's query to what is to be recorded. */
+/* Parses the query parameters of a request for a profile. */
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/profile.h"

@@ -30,7 +30,7 @@ uint32_t profile_intern(struct profile *profile, const char *text)
     if (profile->strings.len == 0)
         buf_put(&profile->strings, &(char *){NULL}, sizeof(char *));
     text_put_clean(&clean, text);
-    /* It separates frames in folded text. */
+    /* Folded text separates frames with semicolons, so a name must not contain one. */
     for (char *at = clean.data; clean.len > 0 && (at = memchr(at, ';', clean.len - (size_t)(at - clean.data)));)
         *at = ':';
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* One profile, from the HTTP request to the response. Its steps are parameters.c, record.c, name.c and encode.c. */
 #pragma once
 
 #include "bpf/abi/stacks.h"
@@ -6,11 +7,9 @@
 #include "exporter/loader/collector.h"
 #include "exporter/symbols/processes.h"
 
-/* One profile, from its request to its answer. Each step has a file: parameters, record, name, encode. */
-
 #define PROFILE_FRAMES_MAX (KERNEL_FRAMES + USER_FRAMES + 2)
 
-/* Texts are numbers in the profile's string table. */
+/* The task, cgroup, state and frames are numbers in the profile's string table. */
 struct sample {
     uint64_t value;
     uint32_t task, cgroup, state;
@@ -26,12 +25,12 @@ struct profile {
 
     struct buf totals; /* struct stack_total */
     uint64_t lost_value;
-    uint64_t n_lost_at_end; /* stacks of blocks that outlasted it */
+    uint64_t n_lost_at_end; /* blocks still open at the end, whose stacks were lost */
     int socket;
     struct processes processes;
 
-    struct buf samples; /* struct sample, scaled back up */
-    struct buf strings; /* char *, printable, each once; number 0 is empty */
+    struct buf samples; /* struct sample, with values divided by sample_share */
+    struct buf strings; /* char *, indexed by a string's number; number 0 is the empty string */
     void *string_tree;
 };
 
@@ -42,12 +41,16 @@ int profile_parse(struct profile *profile, const struct options *options, const 
 /* Whether the client has left or the server is stopping, waiting up to `ms` for either. */
 bool profile_is_cancelled(const struct profile *profile, int ms);
 
-/* Attaches, waits, detaches and empties the maps. Returns -ECANCELED once it is, and -EINTR after a pause. */
+/*
+ * Attaches the program, waits, detaches it, and reads and empties the maps. Returns -ECANCELED if the profile was
+ * cancelled, and -EINTR if measuring was paused meanwhile.
+ */
 int profile_record(struct profile *profile, const struct object *object);
 
 /* Turns totals into samples. `kallsyms` may be NULL. */
 void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy);
 
+/* Returns the number of a text, which is made printable and added to the string table if it is new. */
 uint32_t profile_intern(struct profile *profile, const char *text);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t number)

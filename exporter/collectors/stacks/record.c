@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's side of one profile. */
+/* Records one profile: runs the BPF program for the requested time, and reads its maps. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <poll.h>
@@ -19,7 +19,7 @@ bool profile_is_cancelled(const struct profile *profile, int ms)
     return poll(&(struct pollfd){profile->socket, POLLRDHUP}, 1, ms) > 0;
 }
 
-/* Reads the mappings of new processes while they still live, or at the end those of all. */
+/* Reads the mappings of newly seen processes before they can exit. With `all`, reads every process's again. */
 static void read_processes(struct profile *profile, const struct stacks_bpf *bpf, bool all)
 {
     int fd = bpf_map__fd(bpf->maps.processes);
@@ -50,7 +50,7 @@ static int wait_out(struct profile *profile, const struct stacks_bpf *bpf)
     return 0;
 }
 
-/* A block that outlasts the profile counts up to its end: those are the ones that people look for. */
+/* Counts the blocks that are still going on up to the profile's end. Such long ones are what people look for. */
 static void add_open_blocks(struct profile *profile, const struct stacks_bpf *bpf, uint64_t end_ns)
 {
     int blocks = bpf_map__fd(bpf->maps.blocks), totals = bpf_map__fd(bpf->maps.totals);
@@ -108,7 +108,7 @@ int profile_record(struct profile *profile, const struct object *object)
     const struct stacks_cpu *first = object->rows;
     uint64_t lost_before = rows_sum(object, &first->lost_value), since_ns = *object->measuring_since_ns;
 
-    empty_maps(bpf); /* the last profile's probe may have been in mid-run when they were emptied */
+    empty_maps(bpf); /* the program may still have been running when the previous profile emptied them */
     bpf->data_request->request = profile->request;
     struct bpf_link *link = bpf_program__attach(bpf->progs.profile_switch);
     if (!link)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Blocked time by site, which is the kernel function that blocked. Only the heaviest sites get a series. */
 #pragma once
 
 #include <stdio.h>
@@ -7,10 +8,10 @@
 #include "exporter/loader/health.h"
 #include "metrics/snapshot.h"
 
-/* Blocked time by the kernel function that blocked, from the sched probes' map "sites". */
+/* `map_fd` is the map "sites", which the sched collector's programs fill. */
 struct sites {
     int map_fd;
-    FILE *kallsyms; /* NULL where it gives no names */
+    FILE *kallsyms; /* NULL if the kernel hides its addresses */
     struct table_status *table;
     struct buf known; /* struct known_site, in order of their frames */
     struct buf names; /* struct site_name; the ranking's keys are positions in it */

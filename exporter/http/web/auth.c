@@ -47,7 +47,7 @@ static bool decode(const char *header, char *ret, size_t size)
     return fits && strchr(ret, ':');
 }
 
-/* One at a time, so that guessing can take one CPU at most. */
+/* Only one check runs at a time, so that password guessing can use one CPU at most. */
 static unsigned run_bcrypt(struct auth *auth, const char *password, const char *hash)
 {
     unsigned status = 429;
@@ -99,6 +99,6 @@ unsigned auth_check(struct auth *auth, const char *header)
     for (size_t user = 0; user < config->n_users; user++)
         if (streq(config->users[user].name, name))
             return check_password(auth, user, password);
-    /* An unknown user takes as long as a known one. */
+    /* Run bcrypt for an unknown user too, so that the response time does not reveal which users exist. */
     return run_bcrypt(auth, password, config->users[0].value) == 429 ? 429 : 401;
 }

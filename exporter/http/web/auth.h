@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* HTTP basic authentication against bcrypt hashes. */
 #pragma once
 
 #include <pthread.h>
@@ -7,7 +8,7 @@
 
 #define AUTH_DIGEST_BYTES 32
 
-/* Basic authentication. bcrypt is slow on purpose, so each user's last good password is remembered, as a digest. */
+/* bcrypt is slow on purpose, so a digest of each user's last correct password is cached in `accepted`. */
 struct auth {
     const struct web_config *config;
     pthread_mutex_t cache_lock, bcrypt_lock;
@@ -17,7 +18,7 @@ struct auth {
 
 void auth_init(struct auth *auth, const struct web_config *config);
 
-/* Keeps the passwords that are still good, so that a reload does not send scrapers to the back of the queue. */
+/* Copies the cached digests whose hash is unchanged, so that after a reload scrapers need not queue for bcrypt. */
 void auth_inherit(struct auth *auth, struct auth *old);
 
 /* `header` is the Authorization header, or NULL. Returns 200, 401, or 429 while too many checks are waiting. */

@@ -14,7 +14,10 @@ static bool *needs_certificate(const struct reader *reader)
     return reader->context;
 }
 
-/* Go's server ignores prefer_server_cipher_suites too, and a client that cannot have HTTP/2 takes 1.1. */
+/*
+ * Checks a boolean and then ignores it. That is safe for the two keys that use this: Go's server also ignores
+ * prefer_server_cipher_suites, and a client that is not offered HTTP/2 falls back to HTTP/1.1.
+ */
 static int read_unused_switch(struct reader *reader, const char *name, const yaml_node_t *value, void *field)
 {
     static const char *const words[] = {"true", "false", "yes", "no", "on", "off", "y", "n"};
@@ -101,7 +104,7 @@ static int read_header(struct reader *reader, const yaml_node_t *key, const yaml
     return add_pair(reader, &config->headers[config->n_headers++], names[index], node_text(value));
 }
 
-/* $2y$10$ and 53 more characters. libcrypt would take DES and MD5 hashes as gladly. */
+/* A bcrypt hash is a prefix such as $2y$10$ and 53 more characters. libcrypt alone would also accept DES and MD5. */
 static bool is_bcrypt(const char *hash)
 {
     static const char alphabet[] = "./ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+/* Parses --web.config.file, which has the format that Prometheus' own exporters use for TLS and passwords. */
 #pragma once
 
 #include "exporter/base/error.h"
 #include "metrics/buf.h"
 
-/* The file that Prometheus' own exporters take as --web.config.file. */
-
-#define WEB_FILE_MAX (1 << 20) /* for it, and for each file that it names */
+#define WEB_FILE_MAX (1 << 20) /* the size limit of that file, and of each file that it names */
 #define WEB_USERS_MAX 256
 #define WEB_SANS_MAX 256
 #define WEB_HEADERS_MAX 5
@@ -49,6 +48,6 @@ static inline bool pem_source_is_set(const struct pem_source *source)
     return source->text || source->file;
 }
 
-/* Returns -EINVAL with the line and the fix. Free the config after a failure too. */
+/* Returns -EINVAL with a message that gives the line and the fix. Free the config after a failure too. */
 int web_config_parse(const char *text, size_t len, struct web_config *config, struct error *error);
 void web_config_free(struct web_config *config);

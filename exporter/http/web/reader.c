@@ -47,7 +47,7 @@ int reader_choose(struct reader *reader, const char *name, const yaml_node_t *va
     return reader_refuse(reader, value, "%s must be one of %s", name, buf_string(&all));
 }
 
-/* libyaml takes a key twice without a word. Every reader caps the number of keys, so the search stays short. */
+/* libyaml silently accepts a repeated key. The search for one is quadratic, but `read` limits the number of keys. */
 int reader_mapping(struct reader *reader, const char *name, const yaml_node_t *mapping, pair_reader *read,
                    const void *context)
 {
@@ -102,7 +102,7 @@ static int refuse_syntax(const yaml_parser_t *parser, struct error *error)
                      parser->problem ? parser->problem : "out of memory");
 }
 
-/* libyaml's time grows with the square of the depth of brackets. */
+/* libyaml's time grows with the square of the nesting depth of brackets, so refuse deep nesting before parsing. */
 static int check_depth(const char *text, size_t len, struct error *error)
 {
     yaml_parser_t parser;

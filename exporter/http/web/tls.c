@@ -108,7 +108,7 @@ bool tls_secure(const struct tls *tls, gnutls_session_t session)
     if (auth != CLIENT_AUTH_NONE)
         gnutls_certificate_server_set_request(session, required ? GNUTLS_CERT_REQUIRE : GNUTLS_CERT_REQUEST);
     if (auth >= CLIENT_AUTH_VERIFY_IF_GIVEN) {
-        /* libmicrohttpd has taken the session's own pointer, and keeps no database of sessions. */
+        /* libmicrohttpd uses the session's user pointer. It has no session cache, so the cache's pointer is free. */
         gnutls_db_set_ptr(session, (void *)tls->config);
         gnutls_session_set_verify_function(session, verify_client);
     }

@@ -60,7 +60,7 @@ static int read_file(const char *path, struct buf *text, struct error *error)
     return 0;
 }
 
-/* A file's name is relative to the config's folder. */
+/* A relative path starts from the configuration file's directory. */
 static int read_pem(const char *config_path, const struct pem_source *source, struct buf *text, struct error *error)
 {
     const char *slash = strrchr(config_path, '/');
@@ -97,7 +97,10 @@ static bool says_the_same(const struct web_rules *a, const struct web_rules *b)
     return true;
 }
 
-/* A file that is being rewritten is empty or cut short for a moment, and may be valid as such. */
+/*
+ * Refuses a reload that switches TLS on or off, or authentication off. A file that is being rewritten is empty or
+ * truncated for a moment, and may still parse as valid.
+ */
 static int check_successor(const struct web_rules *old, const struct web_rules *new, struct error *error)
 {
     if (pem_source_is_set(&old->config.cert) != pem_source_is_set(&new->config.cert))

@@ -1,31 +1,33 @@
 /* SPDX-License-Identifier: MIT */
+/* Loads --web.config.file, reloads it when it changes, and applies it to connections and requests. */
 #pragma once
 
 #include "exporter/http/web/config.h"
 
-/* --web.config.file, kept current. NULL stands for no file in every call. Any thread may use it. */
+/* Every function accepts NULL, which stands for no file. Any thread may use it. */
 struct web;
 
-/* What the file and those that it names said at one time. */
+/* One version of the file and of the files that it names. It is reference-counted, so it can outlive a reload. */
 struct web_rules;
 
 /* Returns -EINVAL for a bad file. */
 int web_open(const char *path, struct web **ret, struct error *error);
 void web_close(struct web *web);
 
-/* Reads the files again, from one thread. Broken ones are logged, and leave the old rules in force. */
+/* Reads the files again. Only one thread may call it. If they are broken, it logs that and keeps the old rules. */
 void web_reload(struct web *web);
 
 bool web_uses_tls(const struct web *web);
 
+/* Takes a reference to the current rules. */
 struct web_rules *web_hold(struct web *web);
 void web_release(struct web_rules *rules);
 
-/* Hold the rules for as long as the GnuTLS session lives. Returns false if it may not go on. */
+/* Sets up a GnuTLS session. Hold the rules for as long as it lives. Returns false if it must be closed. */
 bool web_secure(const struct web_rules *rules, void *session);
 
-/* As auth_check. */
+/* Returns an HTTP status, as auth_check does. */
 unsigned web_authorize(struct web_rules *rules, const char *authorization);
 
-/* Returns how many there are. */
+/* Points *ret at the configured response headers, and returns their number. */
 size_t web_headers(const struct web_rules *rules, const struct web_pair **ret);

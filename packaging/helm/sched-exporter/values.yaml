@@ -8,16 +8,16 @@ imagePullSecrets: []
 
 port: 10435
 extraArgs: []
-# What `sched_exporter --check FLAGS` names for extraArgs, without CAP_.
+# The capabilities that extraArgs need, without the CAP_ prefix. `sched_exporter --check FLAGS` lists them.
 extraCapabilities: []
-# For a host's file that --function names: mount it below /host.
+# If --function names a file on the host, mount that file below /host.
 extraVolumes: []
 extraVolumeMounts: []
 # A Secret with the key web.yml, for --web.config.file, and the files that it names.
 webConfigSecret: ""
 
 securityContext:
-  # Added capabilities are effective for root alone. SETUID and SETGID let it become nobody once it has attached.
+  # Added capabilities work only for root. SETUID and SETGID let the exporter become nobody after attaching.
   runAsUser: 0
   privileged: false
   allowPrivilegeEscalation: false
@@ -44,7 +44,7 @@ podAnnotations: {}
 
 podMonitor:
   enabled: true
-  # What your Prometheus selects monitors by.
+  # The labels by which your Prometheus selects PodMonitors.
   labels: {}
   # More fields of the endpoint, such as scheme, tlsConfig and basicAuth.
   endpoint:
@@ -58,7 +58,7 @@ prometheusRule:
 
 dashboards:
   enabled: true
-  # What Grafana's sidecar selects ConfigMaps by.
+  # The labels by which Grafana's sidecar selects ConfigMaps.
   labels:
     grafana_dashboard: "1"
   annotations: {}

@@ -13,7 +13,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Takes the root and more labels. `--set` makes a number of 1, but a label is text. */}}
+{{/* Takes a list of the root context and extra labels. `--set` parses 1 as a number, but a label must be a string. */}}
 {{- define "sched-exporter.labelsWith" -}}
 {{- $labels := include "sched-exporter.labels" (first .) | fromYaml }}
 {{- range $name, $value := last . }}

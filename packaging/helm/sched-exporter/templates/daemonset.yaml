@@ -23,7 +23,7 @@ spec:
         {{- include "sched-exporter.labels" . | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
-      # Inside a pid namespace it would see no other starved task.
+      # In a pid namespace of its own, the exporter could not find starved tasks outside its pod.
       hostPID: true
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -51,7 +51,7 @@ spec:
               containerPort: {{ .Values.port }}
           readinessProbe:
             {{- if .Values.webConfigSecret }}
-            # kubelet has neither a password nor a client certificate.
+            # kubelet has neither a password nor a client certificate, so it can only check that the port is open.
             tcpSocket: {port: metrics}
             {{- else }}
             httpGet: {port: metrics, path: /-/ready}
@@ -67,7 +67,7 @@ spec:
               # readOnly alone leaves the mounts below it writable, such as the cgroups.
               recursiveReadOnly: IfPossible
               {{- end }}
-            # The links' own text names the pods, so the logs that they point at stay out of reach.
+            # Pod names are read from the symbolic links themselves, so the logs that they point at are not mounted.
             - name: container-links
               mountPath: /host/var/log/containers
               readOnly: true

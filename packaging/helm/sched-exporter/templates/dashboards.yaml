@@ -10,7 +10,7 @@ metadata:
     {{- include "sched-exporter.labelsWith" (list $ $.Values.dashboards.labels) | nindent 4 }}
   annotations: {{ toJson $.Values.dashboards.annotations }}
 data:
-  # Grafana's sidecar writes the keys of all charts to one folder.
+  # Grafana's sidecar writes the keys of all charts to one directory, so they must be unique.
   sched-exporter-{{ base $path }}: {{ $.Files.Get $path | toJson }}
 {{- end }}
 {{- end }}

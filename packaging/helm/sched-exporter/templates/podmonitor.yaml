@@ -13,14 +13,14 @@ spec:
       {{- include "sched-exporter.selector" . | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
-      # Keeps the namespace, pod and container of the victim.
+      # Keeps the namespace, pod and container labels that the exporter sets, which name the measured cgroup.
       honorLabels: true
       relabelings:
         # The rules find the exporter by this name.
         - {action: replace, targetLabel: job, replacement: sched-exporter}
         # A pod's address changes with each restart, which would reset the long windows.
         - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
-        # Or else the node's own services would seem to be in the exporter's pod.
+        # With these target labels, the node's own services would seem to be in the exporter's pod.
         - {action: labeldrop, regex: namespace|pod|container}
         {{- range $endpoint.relabelings }}
         - {{ toJson . }}
