@@ -1,4 +1,4 @@
-"""Runs the benchmarks named on the command line, or all. Exits 1 if a figure misses its target."""
+"""Runs the benchmarks named on the command line, or all. Exits 1 if a figure misses its goal."""
 
 import importlib
 import platform

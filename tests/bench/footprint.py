@@ -40,14 +40,14 @@ def node_exporter(machine):
 
 
 def compare_scrapes(machine, table, ours, theirs):
-    for case, headers, target in (("text", None, 30), ("gzipped text", crowd.GZIP, None)):
+    for case, headers, goal in (("text", None, 30), ("gzipped text", crowd.GZIP, None)):
         rounds = [[crowd.scrape_seconds(machine, pid, connection, headers) / series
                    for pid, connection, series in (ours, theirs)] for _ in range(9)]
         for name, column in zip((f"sched_exporter, {ours[2]} series", f"node_exporter, {theirs[2]} series"),
                                 zip(*rounds)):
             table.row(f"CPU per series of {case}: {name}", statistics.median(column) * 1e9, "ns")
         table.row(f"CPU per series of {case}, times less than node_exporter",
-                  statistics.median(slow / fast for fast, slow in rounds), "x", at_least=target)
+                  statistics.median(slow / fast for fast, slow in rounds), "x", at_least=goal)
 
 
 def share_of_a_core(exporter, connection):

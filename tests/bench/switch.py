@@ -36,9 +36,9 @@ def compare(machine, table, case, load, at_least, rounds=5, flags=()):
     rounds = list(contenders.race(machine, field, load, lambda: switches(machine), rounds))
     for name in field:
         table.row(f"{case}: {name}", mean_of_places(rounds, lambda ns: ns[name], len(field)), "ns")
-    for name, target in (("floor", None), ("sched_exporter", at_least)):
+    for name, goal in (("floor", None), ("sched_exporter", at_least)):
         ratio = mean_of_places(rounds, lambda ns: ns["libbpf-tools"] / ns[name], len(field))
-        table.row(f"{case}: {name}, times cheaper than libbpf-tools", ratio, "x", at_least=target)
+        table.row(f"{case}: {name}, times cheaper than libbpf-tools", ratio, "x", at_least=goal)
 
 
 def run(machine, table):

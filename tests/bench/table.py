@@ -1,4 +1,4 @@
-"""Prints figures beside their targets, and remembers whether one was missed."""
+"""Prints figures beside their goals, and remembers whether one was missed."""
 
 import statistics
 
@@ -8,14 +8,14 @@ class Table:
         self.missed = []
 
     def row(self, what, value, unit, at_least=None, at_most=None):
-        target = ""
+        goal = ""
         if at_least is not None or at_most is not None:
             met = value >= at_least if at_least is not None else value <= at_most
-            target = f"at least {at_least}" if at_least is not None else f"at most {at_most}"
-            target += ": ok" if met else ": MISSED"
+            goal = f"at least {at_least}" if at_least is not None else f"at most {at_most}"
+            goal += ": ok" if met else ": MISSED"
             if not met:
                 self.missed.append(what)
-        print(f"{what:<72} {value:>9.2f} {unit:<6} {target}", flush=True)
+        print(f"{what:<72} {value:>9.2f} {unit:<6} {goal}", flush=True)
 
 
 def mean_of_places(rounds, value, places):
