@@ -63,6 +63,13 @@ def test_it_holds_the_dashboards_and_rules(unpacked):
     assert contents(unpacked / "usr/share/sched_exporter/dashboards") == contents(ROOT / "dashboards") != {}
 
 
+def test_it_holds_every_page_that_the_readme_links_to(unpacked):
+    directory = unpacked / "usr/share/doc/sched-exporter"
+    pages = set(re.findall(r"\]\(([\w/]+\.md)", (directory / "README.md").read_text()))
+    assert "CHANGELOG.md" in pages
+    assert {page for page in pages if not (directory / page).exists()} == set()
+
+
 def test_the_manual_has_all_that_help_says(host, unpacked):
     flags = host.run(f"{unpacked}/usr/bin/sched_exporter --help").stdout.split("\n\n", 1)[1]
     page = host.run(f"MANWIDTH=400 man --warnings --local-file {unpacked}/usr/share/man/man8/sched_exporter.8.gz")
