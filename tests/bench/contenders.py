@@ -1,7 +1,9 @@
 """Programs whose probes are compared, and the kernel's account of the time spent in them."""
 
 import contextlib
+import json
 import re
+from collections import Counter
 from pathlib import Path
 
 from harness.exporter import Exporter
@@ -25,8 +27,18 @@ def run_ns(text):
     return sum(map(int, re.findall(r"run_time_ns:\s+(\d+)", text)))
 
 
-def probe_ns(files):
-    return sum(run_ns(file.read_text()) for file in files)
+def program_names(machine):
+    """Maps the id of each loaded program to its name."""
+    programs = json.loads(machine.run(f"{machine.program('bpftool')} --json prog show").stdout)
+    return {program["id"]: program.get("name", "unnamed") for program in programs}
+
+
+def ns_by_program(files, names):
+    spent = Counter()
+    for file in files:
+        text = file.read_text()
+        spent[names[int(re.search(r"prog_id:\s+(\d+)", text)[1])]] += run_ns(text)
+    return spent
 
 
 @contextlib.contextmanager
@@ -44,8 +56,8 @@ def attached(machine, command, links=None):
 
 
 @contextlib.contextmanager
-def exporter(machine, *flags):
-    with Exporter(machine, *flags) as running:
+def exporter(machine, *flags, binary=None):
+    with Exporter(machine, *flags, binary=binary) as running:
         yield [running.pid]
 
 
@@ -64,8 +76,24 @@ def floor(machine):
         yield [pid]
 
 
+@contextlib.contextmanager
+def statistics_on(machine):
+    """Keeps the kernel's statistics on, and attaches nothing."""
+    with machine.spawn(f"exec {BUILD}/tests/bench/hold") as process:
+        assert process.readline() == "ready", process.describe()
+        yield
+
+
 def race(machine, contenders, load, units, rounds):
-    """Yields, for each round, every contender's in-probe ns per unit. `load(mark)` calls mark() around what counts.
+    """Yields, for each round, every contender's in-probe ns per unit."""
+    for spent in race_by_program(machine, contenders, load, units, rounds):
+        yield {name: programs.total() for name, programs in spent.items()}
+
+
+def race_by_program(machine, contenders, load, units, rounds):
+    """Yields, for each round, every contender's ns per unit in each of its programs.
+
+    `load(mark)` calls mark() around what counts.
 
     All are attached at once, so that they share the machine's noise. The first program on a tracepoint pays for
     cold caches, so each contender takes each place in turn.
@@ -75,8 +103,10 @@ def race(machine, contenders, load, units, rounds):
         with contextlib.ExitStack() as stack:
             pids = {name: stack.enter_context(contenders[name](machine)) for name in names[shift:] + names[:shift]}
             files = {name: program_files(pids[name]) for name in names}
+            programs = program_names(machine)
             for _ in range(rounds):
                 marks = []
-                load(lambda: marks.append((units(), {name: probe_ns(files[name]) for name in names})))
+                load(lambda: marks.append((units(), {name: ns_by_program(files[name], programs) for name in names})))
                 (units_before, before), (units_after, after) = marks
-                yield {name: (after[name] - before[name]) / (units_after - units_before) for name in names}
+                yield {name: Counter({program: ns / (units_after - units_before)
+                                      for program, ns in (after[name] - before[name]).items()}) for name in names}

@@ -8,13 +8,17 @@ from harness.wait import wait_for
 from harness.workload import Workload, ready
 
 
-def pingpong(machine, **flags):
+def whole_run(machine, name, **flags):
     def load(mark):
-        with Workload(machine, "pingpong", **flags) as workload:
+        with Workload(machine, name, **flags) as workload:
             mark()
             workload.run()
             mark()
     return load
+
+
+def pingpong(machine, **flags):
+    return whole_run(machine, "pingpong", **flags)
 
 
 def overload(machine, cgroups):

@@ -24,14 +24,14 @@ class Response(NamedTuple):
 class Exporter:
     """Serves on a free port inside a `with` block, and must stop cleanly at its end.
 
-    `wrapper` is a command that runs the exporter, such as "setpriv --reuid nobody".
+    `wrapper` is a command that runs the exporter, such as "setpriv --reuid nobody". `binary` replaces the built one.
     """
 
-    def __init__(self, machine, *flags, wrapper=""):
+    def __init__(self, machine, *flags, wrapper="", binary=None):
         self.machine = machine
         self.process = None
         self.port = None
-        words = [machine.program("sched_exporter"), "--web.listen-address=127.0.0.1:0", *map(str, flags)]
+        words = [binary or machine.program("sched_exporter"), "--web.listen-address=127.0.0.1:0", *map(str, flags)]
         self._command = f"exec {wrapper} {shlex.join(words)}"
 
     @property
