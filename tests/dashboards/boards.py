@@ -10,7 +10,9 @@ FOLDER = ROOT / "dashboards"
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 SELECTOR = re.compile(r"(\w+)\{([^}]*)\}")
 DEFINITION = re.compile(r'\bMETRIC_(COUNTER|GAUGE|HISTOGRAM),\s*"(\w+)"')
-EXPORTED = {name: kind for path in ROOT.glob("exporter/**/*.c") for kind, name in DEFINITION.findall(path.read_text())}
+# A metric named report_* only carries data to --report, and is never served.
+EXPORTED = {name: kind for path in ROOT.glob("exporter/**/*.c") for kind, name in DEFINITION.findall(path.read_text())
+            if not name.startswith("report_")}
 
 
 class Query(NamedTuple):
