@@ -102,6 +102,8 @@ def test_a_chosen_unit_narrows_every_panel(scene, storage):
         by_unit, by_cgroup = (sorted(value for _, value in answer(scene, storage, query, **chosen))
                               for chosen in ({"unit": "hog.service"}, {"cgroup": scene.hog}))
         assert by_unit == pytest.approx(by_cgroup), str(query)
+        # A panel that ignored both variables would agree with itself.
+        assert answer(scene, storage, query, unit="absent.service") == [], str(query)
     assert answer(scene, storage, find("service", "CPUs in use"), unit="hog.service")[0][1] > 0.02
 
 

@@ -94,6 +94,9 @@ def test_an_unfinished_request_does_not_hold_up_a_scrape(exporter):
     with exporter.machine.connect(exporter.port) as slow:
         slow.sendall(b"GET /metrics HTTP/1.1\r\n")
         assert exporter.request("/metrics").status == 200
+        # Had the scrape waited for this request's deadline, the connection would be closed by now.
+        slow.sendall(b"Host: test\r\n\r\n")
+        assert slow.recv(12).endswith(b" 200")
 
 
 def test_scrapers_that_hang_up_early_do_no_harm(exporter):

@@ -78,10 +78,10 @@ def test_alert_has_cases_a_severity_and_a_runbook(alert):
     assert re.findall(r"^- \*\*(\w+)\.\*\* \S", section[1], re.M) == ["Meaning", "Impact", "Diagnosis", "Mitigation"]
 
 
-@pytest.mark.parametrize("harmless", ["a quiet node", "a nice-19 job", "a pod at its own quota"])
-def test_no_page(harmless):
-    [case] = [case for case in CASES if case.name.startswith(harmless)]
-    assert {ALERTS[firing.alert]["labels"]["severity"] for firing in case.fires} <= {"info"}
+def test_a_harmless_case_pages_nobody():
+    cases = [case for case in CASES if case.name.startswith(("a quiet node", "a nice-19 job", "a pod at its own"))]
+    assert len(cases) == 3
+    assert {ALERTS[firing.alert]["labels"]["severity"] for case in cases for firing in case.fires} == {"info"}
 
 
 def test_each_setting_is_used_and_documented_with_its_default():
