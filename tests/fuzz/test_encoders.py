@@ -66,5 +66,6 @@ def check_seed(seed):
         assert (histogram.sample_count, histogram.sample_sum) == (len(durations), pytest.approx(sum(durations) / 1e9))
         assert [one.cumulative_count for one in histogram.bucket] == [
             sum(ns <= 2.0**power * 1e9 for ns in durations) for power in range(-20, 6)]
+        assert histogram.zero_threshold == 2**(INDEXES[0] / 4)
         assert native_buckets(histogram) == collections.Counter(
             INDEXES[0] + bisect.bisect_left(BOUNDS, ns**4) for ns in durations)

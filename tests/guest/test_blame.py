@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 
 import pytest
 
+from harness import procfs
 from harness.blame import CAUSE, CULPRIT, DEEP, THROTTLED, WAIT, check_shares, contend, named, outlast, ranked
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
@@ -44,10 +46,11 @@ def test_culprits_by_weight_get_their_share_of_the_cpu(exporter, tree):
     assert used[2] > 3 * used[0]
 
 
-def test_the_first_of_two_in_a_row_gets_its_share(exporter, tree):
+def relay_shares(exporter, tree, count, seconds):
+    """Two cgroups run one after the other, 9 to 1. Returns the first one's share of the blame and of the CPU time."""
     victim, first, second = (tree.cgroups[name] for name in ("overtaken", "first", "second"))
     with victim.workload("spin", seconds=60, cpu=1) as spinner:
-        relay = first.workload("relay", count=80, path=second.folder, cpu=1, policy="fifo")
+        relay = first.workload("relay", count=count, seconds=seconds, path=second.folder, cpu=1, policy="fifo")
         with relay:
             before, used = ranked(exporter, victim), [first.cpu_seconds(), second.cpu_seconds()]
             spinner.start()
@@ -55,8 +58,22 @@ def test_the_first_of_two_in_a_row_gets_its_share(exporter, tree):
     growth = ranked(exporter, victim) - before
     used = [first.cpu_seconds() - used[0], second.cpu_seconds() - used[1]]
     blamed = [growth.value(CULPRIT, cgroup=victim.name, culprit=one.name) for one in (first, second)]
-    assert blamed[0] / sum(blamed) == pytest.approx(used[0] / sum(used), abs=0.02)
-    assert 0.75 < used[0] / sum(used) < 0.92
+    return blamed[0] / sum(blamed), used[0] / sum(used)
+
+
+def test_the_first_of_two_in_a_row_gets_its_share(exporter, tree):
+    blamed, used = relay_shares(exporter, tree, count=80, seconds=0.01)
+    assert blamed == pytest.approx(used, abs=0.02)
+    assert 0.75 < used < 0.92
+
+
+@pytest.mark.slow_on("5.10", "6.12")
+def test_blame_of_less_than_a_millisecond_stays_with_its_culprit(exporter, tree):
+    """A CPU collects such blame before it reports it."""
+    blamed, used = relay_shares(exporter, tree, count=800, seconds=0.0007)
+    # An emulated switch takes some 5% of such a round, and the kernel may book it to either side.
+    assert blamed == pytest.approx(used, abs=0.1)
+    assert used > 0.6
 
 
 def held(exporter, tree, loads, endless=()):
@@ -108,11 +125,13 @@ def test_a_deadline_task_does_not_wait_for_its_next_period(guest, exporter):
     assert growth.value("sched_runqueue_wait_seconds_sum", priority="realtime") < 0.05
 
 
-def test_a_wait_that_ends_on_another_cpu_blames_the_first(guest, exporter, tree):
+def test_a_wait_that_ends_on_another_cpu_blames_the_first(guest, exporter, tree, no_real_time_limit):
     victim, hog = tree.cgroups["bounced"], tree.cgroups["hog4"]
-    with ready(hog.workload("spin", seconds=60, cpu=1), victim.workload("spin", seconds=60, cpu=1)) as spinners:
-        # Each move is itself a short wait that is not the hog's fault, so the stays must be long beside it.
-        with Workload(guest, "bounce", path=spinners[1].pid, count=60, seconds=0.04, cpu=0) as mover:
+    with ready(hog.workload("spin", seconds=60, cpu=1, policy="fifo"),
+               victim.workload("spin", seconds=60, cpu=1)) as spinners:
+        # The victim waits for the whole of each stay on CPU 1. Each move is itself a wait that is not the hog's fault,
+        # of some milliseconds on a busy host, so the stays must be long beside that.
+        with Workload(guest, "bounce", path=spinners[1].pid, count=9, seconds=0.3, cpu=0) as mover:
             before = ranked(exporter, victim)
             for spinner in spinners:
                 spinner.start()
@@ -120,7 +139,7 @@ def test_a_wait_that_ends_on_another_cpu_blames_the_first(guest, exporter, tree)
     growth = ranked(exporter, victim) - before
     waited = growth.value(f"{WAIT}_sum", cgroup=victim.name)
     assert growth.value(CAUSE, cgroup=victim.name, cause="idle") <= 0.05 * waited
-    assert growth.value(CULPRIT, cgroup=victim.name, culprit=hog.name) >= 0.88 * waited
+    assert growth.value(CULPRIT, cgroup=victim.name, culprit=hog.name) >= 0.88 * waited > 1
 
 
 @pytest.fixture
@@ -156,6 +175,27 @@ def test_a_starved_task_shows_before_its_wait_ends(guest, exporter, tree, no_rea
     assert (stall["cpu"], stall["task"]["cgroup"], stall["task"]["policy"]) == (1, victim.name, "other")
     assert (stall["ran"]["tid"], stall["ran"]["cgroup"], stall["ran"]["policy"]) == (both[1].pid, hog.name, "fifo")
     wait_for(lambda: exporter.scrape().value(OLDEST) < 0.5, interval=0.3)
+
+
+@pytest.mark.slow_on("newest")
+def test_a_task_woken_late_in_a_throttle_waits_as_preempted_from_its_end(guest, exporter, tree, no_real_time_limit):
+    """The sleeper is the only task of low priority. When the quota is lifted, a real-time hog has its CPU."""
+    limited, stage_seconds = tree.make("limited"), 0.4
+    with ready(limited.workload("spin", seconds=60, cpu=1), limited.workload("spin", seconds=60, cpu=1, nice=1),
+               Workload(guest, "spin", seconds=60, cpu=1, policy="fifo")) as (spinner, sleeper, hog):
+        before = exporter.scrape()
+        limited.set("cpu.max", "1000 1000000")
+        spinner.start()
+        time.sleep(stage_seconds)
+        for one in (sleeper, hog):
+            one.start()
+            wait_for(lambda: procfs.task_state(guest, one.pid) == "R", what="a wakeup")
+        limited.set("cpu.max", "max")
+        time.sleep(stage_seconds)
+        hog.finish_early()
+        sleeper.finish_early()
+    growth = exporter.scrape() - before
+    assert growth.value("sched_runqueue_wait_seconds_sum", kind="preempted", priority="low") >= 0.9 * stage_seconds
 
 
 def test_a_long_throttle_is_no_starvation(guest, exporter, tree):

@@ -43,6 +43,14 @@ def test_culprits_by_nice_get_their_share_of_the_cpu(exporter, tree, cpu):
     assert growth.value(f"{WAIT}_sum", cgroup=victim.name) == pytest.approx(report.run_delay_seconds, rel=0.03)
 
 
+def test_culprits_too_light_for_a_name_are_summed_as_the_rest(exporter, tree, cpu):
+    victim, *rivals = named(exporter, *tree.cgroups[10:])
+    loads = [rival.workload("spin", seconds=0.005, cpu=cpu) for rival in rivals]
+    growth, _, used = outlast(exporter, victim, cpu, rivals, loads)
+    assert growth.value(CULPRIT, cgroup=victim.name) >= 0.5 * sum(used) > 0
+    assert growth.value(CULPRIT, cgroup=victim.name, culprit="rest") > 0.005
+
+
 def test_a_long_wait_is_listed_with_the_task_that_held_its_cpu(exporter, tree, cpu):
     [pair] = named(exporter, tree.cgroups[9])
     pids = []

@@ -5,12 +5,12 @@ import time
 import pytest
 
 from harness import procfs
-from harness.blame import DEEP, ONCPU, WAIT, names
-from harness.cgroups import Tree
+from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, names, ranked
+from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.guest import KERNELS
 from harness.wait import wait_for
-from harness.workload import measure
+from harness.workload import measure, overlap_seconds, ready, run_together
 
 ENTRIES = "sched_exporter_map_entries"
 
@@ -68,6 +68,36 @@ def test_naming_restart_cap_and_reuse(machine, tree):
     for name in reused.names() - {"sched_cgroup_info"}:
         assert reused.value(name, cgroup=late, default=0) == 0, name
     assert reused.series(ONCPU, cgroup=late)
+
+
+def spin_together(*cgroups):
+    cpu = procfs.usable_cpus(cgroups[0].machine)[-1]
+    with ready(*(one.workload("spin", seconds=0.4, cpu=cpu, nice=-10) for one in cgroups)) as spinners:
+        return run_together(spinners)
+
+
+def test_two_cgroups_past_the_cap_are_not_taken_for_one(live):
+    with Tree(live) as tree:
+        both = tree.make_all("a", "b")
+        with Exporter(live, *confined_to(tree), "--cgroup.max=1") as exporter:
+            reports = spin_together(*both)
+            scrape = exporter.scrape()
+    assert scrape.value(CAUSE, cgroup="other", cause="self") == 0
+    # Whenever one of them ran, the other waited for it.
+    ran = sum(one.wall_seconds - one.run_delay_seconds for one in reports)
+    assert scrape.value(CAUSE, cgroup="other", cause="unknown") >= 0.5 * min(ran, overlap_seconds(reports)) > 0
+
+
+def test_a_new_cgroup_does_not_inherit_the_blame_of_the_one_whose_slot_it_takes(live):
+    with Tree(live) as tree:
+        cgroups, victim = tree.make_all("victim", "hog"), Cgroup(live, tree.folder, "/victim")
+        with Exporter(live, *confined_to(tree), "--cgroup.max=3", "--cgroup.keep=1s") as exporter:
+            spin_together(*cgroups)
+            assert ranked(exporter, victim).value(CULPRIT, cgroup=victim.name, culprit="/hog") > 0
+            tree.remove("hog")
+            tree.make("heir")
+            later = wait_for(lambda: "/heir" in names(now := exporter.scrape()) and now, interval=0.1)
+    assert {one.labels["culprit"] for one in later.series(CULPRIT, cgroup=victim.name)} & {"/hog", "/heir"} == set()
 
 
 @pytest.mark.slow_on(*KERNELS)

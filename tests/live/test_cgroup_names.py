@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from harness.blame import CULPRIT, WAIT, names
+from harness.blame import CULPRIT, DEEP, WAIT, names
+from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
 
@@ -106,6 +107,30 @@ def test_a_link_whose_name_was_cut_still_names_its_container(live):
     assert [labels["container_id"] for labels in node.info().values() if labels["pod"] == "p" * 230] == [ID]
 
 
+@pytest.mark.parametrize("containers, named", [(["a"], ["a"]), (["a", "b"], [])], ids=["alone", "one of two"])
+def test_a_link_that_lost_its_whole_id_is_used_only_if_it_is_the_pod_s_only_one(live, containers, named):
+    node = Node(live)
+    node.make(f"{POD}/{ID}")
+    for container in containers:
+        node.link("p" * 244, container)
+    assert [labels["container"] for labels in node.info().values() if labels["pod"]] == named
+
+
+def test_a_service_that_comes_back_keeps_its_name_for_good(live):
+    def n_cgroups():
+        return exporter.scrape().value("sched_exporter_map_entries", map="cgroups")
+
+    node = Node(live)
+    node.make("/back.service", "/gone.service")
+    with node.exporter("--cgroup.keep=3s") as exporter:
+        before = n_cgroups()
+        live.run(f"cd {node.hierarchy} && rmdir back.service gone.service")
+        wait_for(lambda: n_cgroups() == before - 2, what="the removals to be seen")
+        node.make("/back.service")
+        later = wait_for(lambda: "/gone.service" not in (now := names(exporter.scrape())) and now, interval=0.2)
+    assert "/back.service" in later
+
+
 def test_ids_stand_in_where_there_are_no_links(live):
     node = Node(live)
     node.make(f"{POD}/{ID}", f"{POD}/{PAUSE}")
@@ -123,6 +148,23 @@ def test_a_link_that_comes_late_makes_no_series_by_ids(live):
         node.link("web", "app")
         wait_for(lambda: seen.update(names(exporter.scrape())) or "k8s/shop/web/app" in seen)
     assert {name for name in seen if "k8s" in name} == {"k8s/shop/web/app"}
+
+
+def test_a_restarted_container_keeps_its_name_and_shows_its_new_id(live):
+    def ids():
+        info = exporter.scrape().series("sched_cgroup_info", cgroup="k8s/shop/web/app")
+        return [one.labels["container_id"] for one in info]
+
+    node, new_id = Node(live), "ef" * 32
+    # Real cgroups, since a newer directory need not have a higher inode number.
+    with Tree(live) as tree:
+        tree.make(f"{POD}/{ID}")
+        node.link("web", "app")
+        with Exporter(live, DEEP, f"--path.rootfs={node.root}") as exporter:
+            assert ids() == [ID]
+            node.link("web", "app", container_id=new_id)
+            tree.make(f"{POD}/{new_id}")
+            wait_for(lambda: ids() == [new_id], what="the new id", interval=0.1)
 
 
 def test_odd_names_stay_valid_and_distinct(live):

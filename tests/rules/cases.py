@@ -111,6 +111,8 @@ CASES = [
           (6, cgroup(API, 0.5, culprits={"/first": 0, "/second": 0.5}))], [delayed(50, "/second")]),
     Case("culprits too small to have names", [(13, cgroup(API, 0.5, culprits={"rest": 0.49, "/bystander": 0.01}))],
          [delayed(50, None)]),
+    Case("a hog beside a service that also has low-priority threads",
+         [(13, cgroup(API, 0.5, culprits={"/hog": 0.5}, low_priority=4))], [delayed(50, "/hog")]),
     Case("a hog that has stopped",
          [(13, cgroup(API, 0.5, culprits={"/hog": 0.5})), (5, cgroup(API, 0.5, culprits={"/hog": 0}))],
          quiet=(NEIGHBOR,)),
@@ -119,6 +121,13 @@ CASES = [
                 **cgroup("/large", 6, throttled=2, culprits={"/hog": 2}),
                 **cgroup("/crowded", 1, self=5), **cgroup("other", 1, throttled=2, culprits={"/hog": 2})})],
          quiet=(NEIGHBOR, THROTTLED)),
+
+    Case("faults that are younger than a delay of 10 minutes",
+         [(10, {**waits(945, 0, 55), **cgroup(API, 0.5, culprits={"/hog": 0.5}), **softirqs(0.01, 1), UP: None})],
+         quiet=(NODE, NEIGHBOR, STORM, ABSENT)),
+    Case("faults that are younger than a delay of 15 minutes",
+         [(15, {**cgroup(API, 0.5, throttled=3), **drops("sched", thread_table_full=3000)})],
+         quiet=(THROTTLED, DROPPED)),
 
     Case("a starved task", [(5, STARVING)], [STARVED_API]),
     Case("a starved task that gets a turn now and then", [(1, STARVING), (1, {})] * 2 + [(1, STARVING)], [STARVED_API]),

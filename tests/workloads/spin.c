@@ -73,14 +73,14 @@ void run_relay(const struct options *options)
         close(baton[1]);
         join_cgroup(options->path);
         while (MUST(read(baton[0], &byte, 1)) == 1)
-            spin_for(1000000);
+            spin_for(options->duration_ns / 10);
         _exit(0);
     }
     await_start();
     for (long i = 0; i < options->count; i++) {
-        spin_for(9000000);
+        spin_for(options->duration_ns / 10 * 9);
         MUST(write(baton[1], &byte, 1));
-        usleep(10000);
+        usleep((useconds_t)(options->duration_ns / 1000));
     }
 }
 

@@ -24,7 +24,7 @@ static const struct workload {
     {"periodic", run_periodic, "yield COUNT periods of 50 ms as a deadline task"},
     {"pingpong", run_pingpong, "pass a byte COUNT times to a child, in the cgroup PATH and on CPU PEER, and back"},
     {"populate", run_populate, "make COUNT cgroups in PATH"},
-    {"relay", run_relay, "COUNT times spin 9 ms, then wake a child in the cgroup PATH that spins 1 ms"},
+    {"relay", run_relay, "COUNT times spin 90% of SECONDS, then wake a child in the cgroup PATH for the rest"},
     {"sleep", run_sleep, "sleep COUNT times for SECONDS"},
     {"spin", run_spin, "keep COUNT threads runnable for SECONDS, or until SIGUSR1"},
     {"tenants", run_tenants, "spread COUNT threads over the populated PATH; one in each cgroup wakes every SECONDS"},
