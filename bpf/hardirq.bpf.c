@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Handlers run with interrupts off and do not nest, so one stamp per CPU is enough. Several can share a line. */
+/*
+ * Times each interrupt handler, by its name, since several handlers can share one interrupt line. Handlers run with
+ * interrupts off and do not nest, so one timestamp per CPU is enough.
+ */
 #include "bpf/abi/hardirq.h"
-#include "bpf/object.h"
+#include "bpf/interrupts.h"
 
 SHARED_ARRAY(cpus, struct hardirq_cpu);
 
@@ -46,5 +49,26 @@ int hardirq_exit(const __u64 *args)
     if (!slot)
         cpu->unnamed++;
     hist_add(&cpu->slots[slot ? *slot % IRQ_SLOTS : IRQ_SLOT_OTHER], now_ns - since_ns);
+    return 0;
+}
+
+/*
+ * On x86 the timer is no ordinary handler, and has tracepoints of its own. These two only add it to the total of
+ * interrupt time. They are not on by default, since on a busy CPU they run as often as the switch program.
+ */
+SEC("tp_btf/local_timer_entry")
+int timer_entry(const __u64 *args)
+{
+    struct hardirq_cpu *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+
+    if (UNLIKELY(interrupt_enter(INTERRUPT_HARD)) && cpu)
+        cpu->drops.count[DROP_UNPAIRED]++;
+    return 0;
+}
+
+SEC("tp_btf/local_timer_exit")
+int timer_exit(const __u64 *args)
+{
+    interrupt_leave(INTERRUPT_HARD);
     return 0;
 }

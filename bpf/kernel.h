@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The few kernel types that the probes read, declared by hand so that the build needs no BTF. libbpf relocates them. */
+/* The few kernel types that the programs read, declared by hand so that the build needs no BTF. libbpf relocates them.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -14,6 +15,18 @@
 struct rq {
     __u64 clock, clock_task, clock_pelt;
     unsigned long lost_idle_time;
+    __u64 prev_steal_time, prev_steal_time_rq;
+};
+
+struct cfs_bandwidth {
+    __s64 hierarchical_quota; /* -1 if neither this group nor any above it has a quota */
+};
+
+struct task_group {
+    struct cfs_rq **cfs_rq; /* see config.queues_are_per_cpu */
+    struct cfs_bandwidth cfs_bandwidth;
+    int idle; /* 5.15 */
+    struct task_group *parent;
 };
 
 /* Each pair is when a throttle began and the total of those that ended. A kernel has one pair or two. */
@@ -35,7 +48,7 @@ struct sched_entity {
 };
 
 struct kernfs_node {
-    __u64 id; /* the folder's inode number */
+    __u64 id; /* the directory's inode number */
 };
 
 struct cgroup_subsys_state {
@@ -68,7 +81,13 @@ struct pt_regs {
 };
 
 struct sched_dl_entity {
+    __u64 dl_deadline, dl_period;
+    __u64 deadline; /* on the scheduler's clock */
     unsigned int dl_throttled : 1;
+};
+
+struct raw_spinlock {
+    __u32 unused;
 };
 
 struct task_struct {
@@ -80,6 +99,7 @@ struct task_struct {
     unsigned int policy;
     struct sched_entity se;
     struct sched_dl_entity dl;
+    struct task_group *sched_task_group;
     unsigned int in_iowait : 1;
     unsigned int frozen : 1;
     int pid;
@@ -87,6 +107,7 @@ struct task_struct {
     struct task_struct *group_leader;
     char comm[16];
     struct css_set *cgroups;
+    struct raw_spinlock pi_lock;
     unsigned long nvcsw, nivcsw;
 };
 
@@ -114,6 +135,7 @@ struct bpf_iter__task {
 #define TASK_TRACED 0x8
 #define TASK_PARKED 0x40
 #define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FROZEN 0x8000
@@ -122,6 +144,7 @@ struct bpf_iter__task {
 
 #define MAX_RT_PRIO 100
 #define DEFAULT_PRIO 120
+#define NICE_TO_PRIO(nice) (DEFAULT_PRIO + (nice))
 #define SCHED_BATCH 3
 #define SCHED_IDLE 5
 
@@ -132,13 +155,13 @@ struct bpf_iter__task {
          << __builtin_preserve_field_info((task)->field, BPF_FIELD_LSHIFT_U64) >>                   \
      63)
 
-/* The kernel counts a switch-out just before it reports it. */
-static __always_inline __u32 task_switches(const struct task_struct *task)
+/* The low bits of its number of switch-outs. The kernel counts each one just before it reports it. */
+static __always_inline __u16 task_switches(const struct task_struct *task)
 {
-    return (__u32)(task->nvcsw + task->nivcsw);
+    return (__u16)(task->nvcsw + task->nivcsw);
 }
 
-/* It has ended its job or used up its runtime, and stays queued until its next period begins, with no wakeup. */
+/* A deadline task that has ended its job or used up its runtime. It runs again in its next period, with no wakeup. */
 static __always_inline bool task_awaits_period(const struct task_struct *task)
 {
     return UNLIKELY(task->prio < 0) && TASK_BIT(task, dl.dl_throttled);
@@ -157,6 +180,12 @@ static __always_inline __u32 task_live_state(const struct task_struct *task)
     if (bpf_core_field_exists(task->__state))
         return task->__state;
     return (__u32)((const struct task_struct___before_5_14 *)task)->state;
+}
+
+/* A waker holds the task's pi_lock from before sched_waking until it has set this state or queued the task. */
+static __always_inline bool task_is_being_woken(const struct task_struct *task)
+{
+    return *(const volatile __u32 *)&task->pi_lock != 0 || task_live_state(task) == TASK_WAKING;
 }
 
 static __always_inline __u32 task_cpu(const struct task_struct *task)
@@ -181,6 +210,12 @@ static __always_inline const struct cgroup *task_cgroup_by_helper(const struct t
 }
 
 #define CGROUP_LEVELS_MAX 32
+
+/* The run queue of the task's CPU, whatever its scheduling class. NULL on a kernel without group scheduling. */
+static __always_inline const struct rq *task_rq(const struct task_struct *task)
+{
+    return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq : NULL;
+}
 
 static __always_inline __u64 cgroup_id_by_helper(const struct cgroup *cgroup)
 {

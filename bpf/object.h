@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every BPF object is made of. */
+/* What every BPF object needs: its configuration, the switch for measuring, shared arrays and histograms. */
 #pragma once
 
 #include "bpf/kernel.h"
@@ -10,7 +10,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* Set by the loader and then frozen, so that the verifier removes the code of whatever is switched off. */
 #define CONFIG(type) const volatile type config SEC(".rodata.config")
 
-/* When measuring began or resumed, or MEASURING_OFF. A stamp from before it, 0 included, starts no sample. */
+/* When measuring began or resumed, or MEASURING_OFF. An earlier timestamp, 0 included, starts no sample. */
 volatile __u64 measuring_since_ns SEC(".data") = MEASURING_OFF;
 
 static __always_inline bool is_measuring(void)
@@ -35,9 +35,26 @@ static __always_inline bool is_current(__u64 stamp_ns)
 /* An array that the loader sizes and maps into its own memory. */
 #define SHARED_ARRAY(name, value_type) SHARED_MAP(name, __type(key, __u32), __type(value, value_type))
 
-/* The same where the loader also cuts the values short, which types in BTF would forbid. */
+/* The same, but the loader may also shorten the values. The kernel would refuse that if the map had types in BTF. */
 #define SHARED_CUT_ARRAY(name, value_type) \
     SHARED_MAP(name, __uint(key_size, sizeof(__u32)), __uint(value_size, sizeof(value_type)))
+
+/* Reads or writes memory that another CPU or an interrupt may use at the same time, exactly once and in order. */
+#define ONCE(variable) (*(volatile typeof(variable) *)&(variable))
+
+static __always_inline __u64 min_of(__u64 a, __u64 b)
+{
+    return a < b ? a : b;
+}
+
+/* A word of kernel memory at an address whose type the verifier does not know. It is 0 if it cannot be read. */
+static __always_inline __u64 read_word(__u64 base, __s64 offset)
+{
+    __u64 word;
+
+    bpf_probe_read_kernel(&word, sizeof(word), (const char *)base + offset);
+    return word;
+}
 
 static __always_inline void *array_at(void *array, __u32 index)
 {
@@ -51,7 +68,9 @@ static __always_inline __u64 identity_of(const void *pointer)
 
     OPAQUE(address);
     OPAQUE(origin);
-    return address - origin;
+    address -= origin;
+    OPAQUE(address);
+    return address;
 }
 
 /* 5.10 has no fetching atomics. Newer clangs make one of any add that is not relaxed, even if the result is unused. */
@@ -62,7 +81,7 @@ static __always_inline __u64 identity_of(const void *pointer)
         barrier();                                                \
     } while (0)
 
-/* Whether a stamp starts a sample that ends now. The clock is not strictly monotonic between CPUs. */
+/* Whether a timestamp starts a sample that ends now. The clock is not strictly monotonic between CPUs. */
 static __always_inline bool is_sample(struct drops *drops, __u64 since_ns, __u64 now_ns)
 {
     if (UNLIKELY(since_ns > now_ns)) {

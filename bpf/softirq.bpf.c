@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * A handler stays on its CPU from entry to exit. On PREEMPT_RT another task's handler can preempt it, and these
- * programs too: hence a stamp per vector, and atomic counters.
+ * programs too. So each vector has its own timestamp, and the counters are atomic.
+ *
+ * The same clock reads also feed the total of interrupt time, which spares the sched object a second pair of programs.
  */
-#include "bpf/object.h"
+#include "bpf/interrupts.h"
 
 SHARED_ARRAY(cpus, struct plain_cpu);
 
@@ -21,6 +23,7 @@ int softirq_entry(const __u64 *args)
     if (is_current(vector->since_ns))
         ATOMIC_ADD(cpu->drops.count[DROP_UNPAIRED], 1);
     vector->since_ns = bpf_ktime_get_ns();
+    interrupt_begin(interrupts_here(), INTERRUPT_SOFT, vector->since_ns);
     return 0;
 }
 
@@ -37,6 +40,7 @@ int softirq_exit(const __u64 *args)
     struct plain_event *vector = &cpu->events[number];
     __u64 since_ns = vector->since_ns;
     vector->since_ns = 0;
+    interrupt_end(interrupts_here(), INTERRUPT_SOFT, now_ns);
     if (is_sample(&cpu->drops, since_ns, now_ns))
         hist_add_atomic(&vector->duration, now_ns - since_ns);
     return 0;

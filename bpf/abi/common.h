@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every probe shares with user space. */
+/* The layouts that every BPF object shares with user space. */
 #pragma once
 
 #include "bpf/abi/hist.h"
@@ -59,7 +59,7 @@ struct plain_cpu {
     } events[PLAIN_EVENTS];
 } ROW_ALIGNED;
 
-/* The map "filter" is a set of these keys. A kind that is not switched on in the config lets everything pass. */
+/* The map "filter" is a set of these keys. A kind that the config does not switch on lets everything pass. */
 enum filter_kind {
     FILTER_PID,
     FILTER_TID,
@@ -72,5 +72,5 @@ enum filter_kind {
 struct filter_config {
     bool by[N_FILTER_KINDS];
     bool any;
-    bool cgroup_v1; /* follow the cpu controller's hierarchy, there being no cgroup2 */
+    bool cgroup_v1; /* the host has no cgroup2, so follow the cpu controller's hierarchy */
 };

@@ -75,13 +75,22 @@ ABI_INLINE __u64 hist_bucket(__u64 ns)
         OCTAVE_UP_TO(20),
         [BOUND_CELL(20) + 1 ... 255] = ~0xffULL | 21,
     };
-    __u64 scaled = ns << 17, zeros = normalize(&scaled, 20);
+    __u64 octaves;
 
-    zeros += normalize(&scaled, 10);
-    zeros += normalize(&scaled, 5);
+    if (LIKELY(ns < 1 << 22)) { /* below 4 ms, as nearly all are */
+        octaves = 5 * (exceeds(ns, (1 << 12) - 1) + exceeds(ns, (1 << 17) - 1));
+    } else if (ns >> 47 == 0) {
+        __u64 mantissa = ns << 17;
 
-    __u64 bound = cells[scaled >> 56];
-    __u64 bucket = (__u8)bound + exceeds(scaled, bound) + (35 - zeros) * 4;
+        octaves = 35 - normalize(&mantissa, 20);
+        octaves -= normalize(&mantissa, 10);
+        octaves -= normalize(&mantissa, 5);
+    } else {
+        return HIST_BUCKETS - 1;
+    }
+
+    __u64 scaled = ns << ((52 - octaves) & 63), bound = cells[scaled >> 56];
+    __u64 bucket = (__u8)bound + exceeds(scaled, bound) + octaves * 4;
     OPAQUE(bucket);
-    return bucket < HIST_BUCKETS && ns >> 47 == 0 ? bucket : HIST_BUCKETS - 1;
+    return LIKELY(bucket < HIST_BUCKETS) ? bucket : HIST_BUCKETS - 1;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The layouts that the sched probes share with their collector. */
+/* The layouts that the sched object shares with its collector. */
 #pragma once
 
-#include "bpf/abi/common.h"
+#include "bpf/abi/stalls.h"
 
 enum wait_kind {
     WAIT_WAKEUP,
@@ -34,7 +34,29 @@ enum slot {
 
 #define NAMES_MAX 12000
 
-/* A culprit's slot is its cause too, up to the first that is a neighbor. */
+/*
+ * A culprit is a slot, or CULPRIT_FIRST_FAMILY plus the number of a family of kernel threads. As victims, all families
+ * share SLOT_KERNEL.
+ */
+#define CULPRIT_FIRST_FAMILY 0x3f00U
+_Static_assert(SLOT_FIRST_NAMED + NAMES_MAX <= CULPRIT_FIRST_FAMILY, "no slot has a family's number");
+
+enum kernel_family {
+    FAMILY_UNLISTED, /* the map "families" had no room for its name */
+    FAMILY_KSOFTIRQD,
+    FAMILY_FIRST_LISTED,
+    N_FAMILY_NUMBERS = 128,
+};
+
+union family_name {
+    char text[16];
+    __u64 words[2];
+};
+
+/* A flag beside a slot or a culprit: the cgroup or the task has asked to go last. */
+#define GOES_LAST 0x8000U
+
+/* The first three causes have the numbers of the slots that stand for them. */
 enum cause {
     CAUSE_UNKNOWN = SLOT_UNKNOWN,
     CAUSE_IDLE = SLOT_IDLE,
@@ -42,18 +64,24 @@ enum cause {
     CAUSE_NEIGHBOR = SLOT_OTHER,
     CAUSE_SELF,
     CAUSE_LOW_PRIORITY,
+    CAUSE_INTERRUPT,
+    CAUSE_STEAL,
     N_CAUSES,
 };
 
-/* "pairs" has a row per victim and this many columns. Culprits in later slots share column 0. */
-#define CULPRIT_COLUMNS (SLOT_FIRST_NAMED + 512)
+/* The map "pairs" has a row for each victim: a column per slot, then one per family. Later slots share column 0. */
+#define SLOT_COLUMNS (SLOT_FIRST_NAMED + 512)
+#define CULPRIT_COLUMNS (SLOT_COLUMNS + N_FAMILY_NUMBERS)
 
 struct sched_config {
     __u64 site_min_ns; /* the shortest block that the map "sites" takes; MEASURING_OFF for none */
+    /* The distance from a CPU's run queue to another of its per-CPU variables, or 0 if the kernel lists no such one. */
+    __s64 kvm_steal_offset, arm_steal_offset, irqtime_offset;
     struct filter_config filter;
     __u32 thread_mask; /* the size of the thread table, less one */
     __u32 n_slots;     /* 0 switches the per-cgroup work off */
     bool switch_has_state;
+    bool queues_are_per_cpu; /* a cgroup's queues are per-CPU data, and not an array of pointers */
     bool cgroup_v1;
     bool count_by_task;   /* fill the map "by_task" */
     bool task_is_process; /* by pid, and not by tid */
@@ -61,29 +89,33 @@ struct sched_config {
 
 /* Memory that both sides write to. */
 struct sched_policy {
-    __u64 epoch; /* rises by EPOCH_STEP when the map "cgroup_slots" has changed */
-    __u64 unused[7];
-    __u64 cgroup_events; /* cgroups made and removed */
+    __u32 epoch; /* user space adds EPOCH_STEP to make every thread look up its cgroup again */
+    __u32 unused[15];
+    __u64 cgroup_events;                      /* cgroups made and removed */
+    __u64 listed_families, unlisted_families; /* names added to the map "families", and lookups that found no room */
 };
-#define EPOCH_STEP (1ULL << 40)
+#define EPOCH_STEP 0x9e3779b1U
 
-/* One cache line per thread. A stamp of 0 means "not now", or "since before we looked". */
+/* One cache line per thread. A timestamp of 0 means "not now", or "since before measuring began". */
 struct thread {
     union thread_owner owner;
     __u64 switched_ns; /* its last switch, in or out */
     __u64 wait_since_ns;
-    __u64 blamed_until_ns;  /* later than the wait's start once it has changed CPU */
-    __u64 throttle_mark_ns; /* its queue's throttled total at that time */
-    __u64 slot_key;         /* the cgroup's id plus the epoch that `slot` holds for */
+    __u64 blamed_until_ns;  /* the part of the wait before this time has been charged */
+    __u64 throttle_mark_ns; /* its queue's total of throttled time at blamed_until_ns */
+    __u64 taken_mark;       /* its CPU's totals of taken time at blamed_until_ns: see bpf/sched/clock.h */
+    __u32 account_key;      /* from the cgroup's id and the epoch for which `account` is valid */
     __u32 displaced;
-    __u32 switches; /* the kernel's count at the last switch-out, which shows if one was not reported */
-    __u32 queue;    /* which queue the mark is of, with QUEUE_HELD; or 0 */
-    __u16 slot;
-    __u8 off_state;
-    __u8 wait_kind;
+    __u16 switches; /* the kernel's count at the last switch-out, which shows if one was not reported */
+    __u16 queue;    /* which queue throttle_mark_ns belongs to, with QUEUE_HELD; or 0 */
+    __u16 account;  /* the thread as a culprit, with GOES_LAST if its cgroup does */
+    __u8 off_state; /* with WAS_THROTTLED */
+    bool was_woken; /* a waker came while it was still on a CPU */
 } __attribute__((aligned(64)));
+_Static_assert(sizeof(struct thread) == 64, "a switch touches one cache line per thread");
 
-#define QUEUE_HELD 1U /* it was throttled when the mark was taken */
+#define WAS_THROTTLED 0x80U /* a quota has held it during this wait */
+#define QUEUE_HELD 1U       /* the queue was throttled when the mark was taken */
 
 #define SLOT_FLOOR_LOG2 (-20)
 #define SLOT_BUCKETS 29 /* schema 0; the last starts at 128 s */
@@ -98,12 +130,17 @@ enum blocked_state {
 struct slot_row {
     __u64 cause_ns[N_CAUSES];
     __u64 oncpu_ns;
-    __u64 pending; /* time for one culprit that is not in "pairs" yet: ns << PENDING_SHIFT | its slot */
+    __u64 pending; /* time for one culprit that is not in "pairs" yet: ns << PENDING_SHIFT | the culprit */
     __u64 buckets[SLOT_BUCKETS];
     __u64 throttled_ns;
-    __u64 blocked_ns[N_BLOCKED_STATES];
 };
 #define PENDING_SHIFT 16
+
+/* Its counters that most switches leave alone. A CPU's row has no room for them, so they have a map of their own. */
+struct slot_extra {
+    __u64 blocked_ns[N_BLOCKED_STATES];
+    __u64 interrupted_ns[N_TAKERS];
+};
 
 struct task_waits {
     char comm[16];
@@ -119,15 +156,16 @@ struct site {
     __u64 frames[SITE_FRAMES];
 };
 
-/* What ran on a CPU: the latest runs exactly, and for longer what ran at every 2^20 ns. */
+/* What ran on a CPU, by its task clock: the latest runs exactly, and further back the culprit at every 2^20 ns. */
 #define RING_RUNS 256
-#define RING_TICKS 4096
-#define RING_TICK_SHIFT 20
+#define RING_STEPS 4096
+#define RING_STEP_SHIFT 20
 
 struct ring {
     __u64 since_ns[RING_RUNS];
-    __u16 slots[RING_RUNS];
-    __u16 ticks[RING_TICKS];
+    __u64 since_wall_ns[RING_RUNS];
+    __u16 culprits[RING_RUNS];
+    __u16 steps[RING_STEPS];
 };
 
 /* A queue's latest throttle that a switch on this CPU saw. */
@@ -140,36 +178,26 @@ struct throttle_note {
     __u32 queue;
 };
 
-struct task_note {
-    char comm[16];
-    __u32 pid, tid; /* 0 for the idle task */
-    __u16 slot;
-    __u8 policy;
-    __u8 prio; /* the kernel's, plus one: a deadline task has -1 */
+/* A CPU's sources of taken time, as they were last read. */
+struct taken_reading {
+    __u64 total_ns[N_TAKERS];
+    __u64 unseen_interrupt_ns; /* how far the kernel's own total of interrupt time is ahead of ours */
 };
 
-/* A CPU's longest wait within 2^30 ns. The tick collects them before their place is used again. */
-#define STALL_MIN_NS 1000000
-#define STALL_WINDOW_SHIFT 30
-#define STALL_WINDOWS 4
-
-struct stall {
-    __u64 ended_ns; /* 0 while it is being written */
-    __u64 wait_ns;
-    struct task_note task, ran;
+/* The throttled part of a wait. */
+struct throttle {
+    __u64 length_ns;         /* of all throttles in the wait */
+    __u64 began_ns, last_ns; /* the last of them, and its length */
+    __u64 resumed_ns;        /* where there were several: when the one before the last ended */
 };
 
-/* What the task iterator says of each runnable task. */
-enum sighting_kind {
-    SIGHTING_RUNNING,
-    SIGHTING_WAITING,
-    SIGHTING_UNSTAMPED, /* waiting since before we looked, or only for an instant */
-};
-
-struct sighting {
-    __u64 wait_ns;
-    struct task_note task;
-    __u32 cpu, switches, kind;
+/* Working memory for charging a throttled wait. BPF's stack is small, and on 5.10 a global function takes no pointers.
+ */
+struct settlement {
+    __u64 from_ns, to_ns;   /* the span being charged, on the wall clock */
+    struct wait_part whole; /* the same span */
+    struct throttle throttle;
+    struct wait_part stretch, longest;
 };
 
 #define LONGEST_WINDOW_NS 60000000000ULL
@@ -182,13 +210,22 @@ struct longest {
 
 struct sched_cpu {
     struct drops drops;
+
+    /* Every switch uses this cache line. */
     __u64 switches;
     __u64 slice_since_ns;
-    __u32 running_tid, running_switches;
-    __u32 run;      /* the ring's latest entry, modulo RING_RUNS */
-    __u32 run_slot; /* and copies of that entry */
-    __u64 run_since_ns;
+    __u32 running_tid;
+    __u16 running_switches, running_slot;
+    __u32 run; /* the ring's latest entry, modulo RING_RUNS */
+    __u32 run_culprit;
+    __u64 run_since_ns, run_since_wall_ns;
+    __u64 taken_ns; /* all taken time up to the start of the current slice: the task clock is this far behind */
+
     struct longest longest[2]; /* this CPU's latest minute with a wait, and the one before */
+    __u64 unblamed_until_ns;   /* the result of blame_latest_runs */
+    struct taken_reading reading;
+    __u64 rq_clock_lag_ns; /* how far the scheduler's clock is behind ours */
+    __u64 rq_identity;
     struct hist wait[N_WAIT_KINDS][N_PRIORITIES];
     struct hist oncpu[N_SLICE_ENDS];
     struct hist offcpu[N_OFF_STATES];
@@ -196,9 +233,8 @@ struct sched_cpu {
     struct ring ring;
     __u64 last_throttle_ns; /* when the latest of the notes began */
     struct throttle_note throttles[THROTTLE_NOTES];
-    __u64 long_slice_ended_ns;
-    struct task_note long_slice; /* the last task to hold the CPU for long */
-    struct stall stalls[STALL_WINDOWS];
+    struct settlement settlement;
+    struct hold_log hold_log;
     struct slot_row slots[SLOT_FIRST_NAMED + NAMES_MAX] ROW_ALIGNED; /* the loader cuts it to n_slots */
 };
 _Static_assert(sizeof(struct sched_cpu) < 4 << 20, "older kernels hold a map's value to 4 MiB: lower NAMES_MAX");

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* From a task to its slot. User space decides which cgroups have one; any other counts under its nearest ancestor. */
+/*
+ * Finds whose account a task's time goes to. User space decides which cgroups have a slot, and any other cgroup counts
+ * under its nearest ancestor that has one. A kernel thread in the root cgroup counts under its family instead.
+ *
+ * The search is slow, so each thread keeps the answer until its cgroup or the epoch changes. The epoch changes when
+ * user space changes the slots, when the tick notices a new value of cpu.idle (runnable.h), and at least every 30 s.
+ */
 #pragma once
 
-#include "bpf/sched/state.h"
+#include "bpf/sched/family.h"
 
-volatile struct sched_policy policy SEC(".data.policy") = {.epoch = EPOCH_STEP};
+#define GOES_LAST_NICE 10
 
+/* From a cgroup's id to its slot, with GOES_LAST. A cgroup that has only the flag has SLOT_UNKNOWN. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC); /* only user space adds to it */
@@ -14,7 +21,10 @@ struct {
     __type(value, __u32);
 } cgroup_slots SEC(".maps");
 
-/* In assembly, since clang would test one copy of the slot and use another, which older verifiers lose track of. */
+/*
+ * A slot's counters on a CPU, or NULL. The bounds check is in assembly, since clang would test one copy of the slot and
+ * use another, which older verifiers reject.
+ */
 static __always_inline struct slot_row *slot_row(struct sched_cpu *cpu, __u64 slot)
 {
     if (!cpu)
@@ -31,43 +41,121 @@ static __always_inline struct slot_row *slot_row(struct sched_cpu *cpu, __u64 sl
     return row;
 }
 
-static __noinline __u32 slot_search(const struct task_struct *task)
+SHARED_ARRAY(slot_extras, struct slot_extra); /* by CPU, then by slot */
+
+/* A slot's other counters on this CPU, or NULL. */
+static __always_inline struct slot_extra *slot_extra(__u32 slot)
 {
-    const struct cgroup *cgroup = task_cgroup_by_helper(task, config.cgroup_v1);
+    return slot < config.n_slots ? array_at(&slot_extras, bpf_get_smp_processor_id() * config.n_slots + slot) : NULL;
+}
+
+__noinline int slot_search(__u64 cgroup_address)
+{
+    const struct cgroup *cgroup = (const void *)cgroup_address;
+    __u32 flags = 0;
 
 #pragma nounroll
     for (int level = 0; level < CGROUP_LEVELS_MAX && cgroup; level++) {
         __u64 id = cgroup_id_by_helper(cgroup);
-        const __u32 *slot = bpf_map_lookup_elem(&cgroup_slots, &id);
+        const __u32 *entry = bpf_map_lookup_elem(&cgroup_slots, &id);
 
-        if (slot)
-            return *slot;
+        if (entry && *entry != GOES_LAST)
+            return (int)(*entry | flags);
+        if (entry)
+            flags = GOES_LAST;
         cgroup = cgroup_parent_by_helper(cgroup);
     }
-    return SLOT_OTHER;
+    return (int)(SLOT_OTHER | flags);
 }
 
-/* `thread` caches the answer, and may be NULL. */
-static __always_inline __u32 slot_of(const struct task_struct *task, struct thread *thread)
+/* Whether a group of the cpu controller, or one above it, has cpu.idle set. */
+__noinline int group_is_idle(__u64 group_address)
+{
+    const struct task_group *group = (const void *)group_address;
+
+#pragma nounroll
+    for (int level = 0; level < CGROUP_LEVELS_MAX && group; level++) {
+        if (bpf_core_field_exists(group->idle) && BPF_CORE_READ(group, idle) > 0)
+            return true;
+        group = bpf_core_field_exists(group->idle) ? BPF_CORE_READ(group, parent) : NULL;
+    }
+    return false;
+}
+
+static __noinline __u32 account_search(const struct task_struct *task)
+{
+    const struct cgroup *cgroup = task_cgroup_by_helper(task, config.cgroup_v1);
+    const struct task_group *group = NULL;
+
+    if (task->flags & PF_KTHREAD && !cgroup_parent_by_helper(cgroup)) {
+        union family_name comm = comm_of(task);
+
+        return CULPRIT_FIRST_FAMILY + (__u32)family_of_comm(comm.words[0], comm.words[1]);
+    }
+    if (bpf_core_field_exists(group->idle))
+        group = BPF_CORE_READ(task, sched_task_group);
+    return (__u32)slot_search((__u64)cgroup) | (__u32)group_is_idle((__u64)group) * GOES_LAST;
+}
+
+/* The task as a culprit, with GOES_LAST if its cgroup has asked for that. `thread` caches it, and may be NULL. */
+static __always_inline __u32 account_of(const struct task_struct *task, struct thread *thread)
 {
     if (!config.n_slots)
         return SLOT_UNKNOWN;
-    if (task->flags & PF_KTHREAD)
-        return SLOT_KERNEL;
     if (UNLIKELY(!thread))
-        return slot_search(task);
+        return (__u16)account_search(task);
 
     __u64 id =
         config.cgroup_v1 ? cgroup_id_by_helper(task_cgroup_by_helper(task, true)) : task->cgroups->dfl_cgrp->kn->id;
-    __u64 key = id + policy.epoch;
-    if (UNLIKELY(thread->slot_key != key)) {
-        thread->slot_key = key;
-        thread->slot = (__u16)slot_search(task);
+    __u32 key = (__u32)id + policy.epoch;
+    /* A kernel thread gets its name only after it has first run. */
+    if (task->flags & PF_KTHREAD)
+        key += (__u32)(comm_of(task).words[0] * 0x9e3779b97f4a7c15 >> 32);
+    if (UNLIKELY(thread->account_key != key)) {
+        thread->account_key = key;
+        thread->account = (__u16)account_search(task);
     }
-    return thread->slot;
+    return thread->account;
 }
 
-/* Four host-wide buckets make one of a cgroup, since both end on powers of two. */
+static __always_inline __u32 account_culprit(__u32 account)
+{
+    return account & (GOES_LAST - 1);
+}
+
+static __always_inline __u32 account_slot(__u32 account)
+{
+    return account_culprit(account) < CULPRIT_FIRST_FAMILY ? account_culprit(account) : SLOT_KERNEL;
+}
+
+/* The label of the host-wide histogram. It is "low" for any weight below the default. */
+static __always_inline enum priority priority_of(const struct task_struct *task, __u32 account)
+{
+    int prio = task->prio;
+    __u32 policy_number = task->policy;
+
+    if (UNLIKELY(prio < MAX_RT_PRIO))
+        return PRIORITY_REALTIME;
+    return prio > DEFAULT_PRIO || policy_number == SCHED_BATCH || policy_number == SCHED_IDLE || account & GOES_LAST
+               ? PRIORITY_LOW
+               : PRIORITY_NORMAL;
+}
+
+/* The task as a victim: its slot, with GOES_LAST if it has so clearly asked to go last that nobody is to blame. */
+static __always_inline __u32 victim_of(const struct task_struct *task, __u32 account, enum priority priority)
+{
+    bool goes_last = UNLIKELY(priority == PRIORITY_LOW) &&
+                     (account & GOES_LAST || task->prio >= NICE_TO_PRIO(GOES_LAST_NICE) || task->policy == SCHED_IDLE);
+
+    return account_slot(account) | (goes_last ? GOES_LAST : 0);
+}
+
+static __always_inline __u32 victim_slot(__u32 victim)
+{
+    return victim & (GOES_LAST - 1);
+}
+
+/* A cgroup's histogram has one bucket for every four of the host's. Both have bounds at the powers of two. */
 static __always_inline __u64 slot_bucket(__u64 host_bucket)
 {
     __u64 bucket = (host_bucket + 3) / 4 - (SLOT_FLOOR_LOG2 - HIST_FLOOR_LOG2);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The maps of the sched object, and what all its parts ask of a task. */
+/* The per-CPU rows and the thread table of the sched object, and the helpers that all its parts share. */
 #pragma once
 
 #include "bpf/abi/sched.h"
@@ -8,13 +8,17 @@
 CONFIG(struct sched_config);
 SHARED_CUT_ARRAY(cpus, struct sched_cpu);
 
+volatile struct sched_policy policy SEC(".data.policy") = {.epoch = EPOCH_STEP};
+
 typedef struct thread thread_entry;
 
 static __always_inline void thread_reset(thread_entry *thread)
 {
     thread->switched_ns = 0;
     thread->wait_since_ns = 0;
-    thread->slot_key = 0;
+    thread->account_key = 0;
+    thread->off_state = OFF_NOT;
+    thread->was_woken = false;
 }
 
 #include "bpf/filter.h"
@@ -23,6 +27,14 @@ static __always_inline void thread_reset(thread_entry *thread)
 static __always_inline struct sched_cpu *this_cpu(void)
 {
     return array_at(&cpus, bpf_get_smp_processor_id());
+}
+
+static __noinline void count_drop(enum drop_reason reason)
+{
+    struct sched_cpu *cpu = this_cpu();
+
+    if (cpu && reason < N_DROP_REASONS)
+        ATOMIC_ADD(cpu->drops.count[reason], 1);
 }
 
 static __always_inline struct thread *thread_get(__u32 tid)
@@ -46,10 +58,11 @@ static __always_inline bool thread_was_seen_leaving(const struct thread *thread,
     return thread->off_state != OFF_NOT && thread->switches == task_switches(task);
 }
 
-/* Some kernels leave a few switches unreported. The stamps would then span time on the CPU. */
+/* Some kernels leave a few switches unreported. The thread's timestamps may then span time on the CPU. */
 static __always_inline bool thread_missed_a_switch(const struct thread *thread, const struct task_struct *task)
 {
-    return !thread_was_seen_leaving(thread, task) && is_current(thread->switched_ns);
+    return !thread_was_seen_leaving(thread, task) &&
+           (is_current(thread->switched_ns) || is_current(thread->wait_since_ns));
 }
 
 static __noinline bool is_wanted_by_filter(const struct task_struct *task)
@@ -57,20 +70,10 @@ static __noinline bool is_wanted_by_filter(const struct task_struct *task)
     return filter_passes_cpu() && filter_passes_task(task);
 }
 
-/* Stamps are kept for every thread, so that one that moves into the filter brings no stale ones along. */
+/* Whether to count its samples. Timestamps are kept for every thread, as it may come to match the filter later. */
 static __always_inline bool is_wanted(const struct task_struct *task)
 {
     return !config.filter.any || is_wanted_by_filter(task);
-}
-
-static __always_inline enum priority priority_of(const struct task_struct *task)
-{
-    int prio = task->prio;
-    __u32 policy = task->policy;
-
-    if (UNLIKELY(prio < MAX_RT_PRIO))
-        return PRIORITY_REALTIME;
-    return prio > DEFAULT_PRIO || policy == SCHED_BATCH || policy == SCHED_IDLE ? PRIORITY_LOW : PRIORITY_NORMAL;
 }
 
 static __always_inline void note_task(struct task_note *note, const struct task_struct *task, __u32 slot)

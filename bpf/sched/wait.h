@@ -1,39 +1,101 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A wait, from its start through any migrations to its end. */
+/*
+ * A wait, from its start to its end. To settle a wait is to charge the span since thread->blamed_until_ns to its
+ * causes. That happens when the wait ends, and before that whenever the task changes CPU, since the new CPU's ring
+ * knows nothing of what held the old one. Every nanosecond of a wait goes to exactly one cause, so the causes add up to
+ * the histogram's sum. Time that a quota held the task is taken out of the wait and counted as throttled.
+ */
 #pragma once
 
 #include "bpf/sched/blame.h"
 #include "bpf/sched/by_task.h"
+#include "bpf/sched/clock.h"
+#include "bpf/sched/stall.h"
 #include "bpf/sched/throttle.h"
 
-static __always_inline void wait_begin(struct thread *thread, const struct task_struct *task, enum wait_kind kind,
-                                       struct sched_cpu *cpu, __u64 now_ns)
+/* `taken` holds the totals of the task's CPU now. */
+static __always_inline void wait_begin(struct thread *thread, const struct task_struct *task, __u64 now_ns, __u64 taken,
+                                       bool at_switch)
 {
     thread->wait_since_ns = now_ns;
     thread->blamed_until_ns = now_ns;
-    thread->wait_kind = kind;
-    throttle_mark(thread, task, cpu, now_ns);
+    thread->taken_mark = taken;
+    throttle_mark(thread, task, now_ns, at_switch);
 }
 
-/* Whose row a wait goes to, and how. One argument, as BPF functions take at most five. */
-#define VICTIM_IS_LOW (1U << 16)
-
-/* A span that is shorter than `total_ns` stands for others like it. */
-__noinline int wait_charge(__u32 cpu_number, __u32 victim, __u64 from_ns, __u64 to_ns, __u64 total_ns)
+/* Charges the taken time, and the remainder to whatever ran. It may be more than the part's length on the task clock.
+ */
+static __always_inline void charge_part(struct sched_cpu *here, __u32 victim, const struct wait_part *part,
+                                        __u64 rest_ns)
 {
-    if (victim & VICTIM_IS_LOW) {
-        struct slot_row *row = slot_row(this_cpu(), (__u16)victim);
+    struct slot_row *row = slot_row(here, victim_slot(victim));
 
-        if (row)
-            row->cause_ns[CAUSE_LOW_PRIORITY] += total_ns;
-        return 0;
+    if (!row)
+        return;
+    if (UNLIKELY(victim & GOES_LAST)) {
+        row->cause_ns[CAUSE_LOW_PRIORITY] += part->taken_ns[TAKER_INTERRUPT] + part->taken_ns[TAKER_STEAL] + rest_ns;
+        return;
     }
-    if (total_ns == to_ns - from_ns)
-        return blame_span(cpu_number, victim, from_ns, to_ns);
-    return blame_samples(cpu_number, victim, from_ns, from_ns < to_ns ? to_ns : from_ns, total_ns);
+    row->cause_ns[CAUSE_INTERRUPT] += part->taken_ns[TAKER_INTERRUPT];
+    row->cause_ns[CAUSE_STEAL] += part->taken_ns[TAKER_STEAL];
+    blame_span(here, victim, part, rest_ns);
 }
 
-__noinline int wait_count_throttle(__u32 slot, __u64 length_ns)
+/* The task clock at an instant of the span being settled. */
+static __always_inline __u64 settlement_clock_at(const struct settlement *span, __u64 wall_ns)
+{
+    const struct sched_cpu *cpu = array_at(&cpus, (__u32)span->whole.cpu);
+
+    if (!cpu || span->to_ns - span->from_ns == span->whole.to_ns - span->whole.from_ns)
+        return span->whole.from_ns + (wall_ns - span->from_ns);
+    return ring_task_clock_at(cpu, span, wall_ns);
+}
+
+/* How much time was taken from the span being settled, up to an instant. A global function returns only 32 bits. */
+__noinline int settlement_grains_until(__u64 wall_ns)
+{
+    const struct sched_cpu *here = this_cpu();
+
+    if (!here)
+        return 0;
+
+    const struct settlement *span = &here->settlement;
+    __u64 task_ns = settlement_clock_at(span, wall_ns) - span->whole.from_ns;
+    return (int)(growth_within((__s64)(wall_ns - span->from_ns - task_ns), wall_ns - span->from_ns) >> GRAIN_SHIFT);
+}
+
+/*
+ * Charges an unthrottled stretch of the span being settled. If the wait had several such stretches, only the last one's
+ * times are known. `total_ns` is then their sum, and is split as this one is split.
+ */
+__noinline int charge_stretch(__u32 victim, __u64 from_wall_ns, __u64 to_wall_ns, __u64 total_ns)
+{
+    struct sched_cpu *here = this_cpu();
+
+    if (!here)
+        return 0;
+
+    const struct wait_part *whole = &here->settlement.whole;
+    __u64 length_ns = from_wall_ns < to_wall_ns ? to_wall_ns - from_wall_ns : 0;
+    __u64 before_ns = (__u64)(__u32)settlement_grains_until(from_wall_ns) << GRAIN_SHIFT;
+    __u64 until_end_ns = (__u64)(__u32)settlement_grains_until(to_wall_ns) << GRAIN_SHIFT;
+    __u64 taken_ns = growth_within((__s64)(until_end_ns - before_ns), length_ns);
+    struct wait_part *part = &here->settlement.stretch;
+
+    part->cpu = whole->cpu;
+    part->from_ns = whole->from_ns + (from_wall_ns - here->settlement.from_ns) - before_ns;
+    part->to_ns = part->from_ns + length_ns - taken_ns;
+    if (total_ns != length_ns && taken_ns > 0)
+        taken_ns = share_of(total_ns, taken_ns, length_ns);
+    part->taken_ns[TAKER_INTERRUPT] = share_of(taken_ns, whole->taken_ns[TAKER_INTERRUPT],
+                                               whole->taken_ns[TAKER_INTERRUPT] + whole->taken_ns[TAKER_STEAL]);
+    part->taken_ns[TAKER_STEAL] = taken_ns - part->taken_ns[TAKER_INTERRUPT];
+    part_keep_longer(&here->settlement.longest, part);
+    charge_part(here, victim, part, total_ns - taken_ns);
+    return 0;
+}
+
+__noinline int count_throttle(__u32 slot, __u64 length_ns)
 {
     struct sched_cpu *cpu = this_cpu();
     struct slot_row *row = slot_row(cpu, slot);
@@ -45,97 +107,124 @@ __noinline int wait_count_throttle(__u32 slot, __u64 length_ns)
     return 0;
 }
 
-/* Accounts for the wait so far on the task's CPU. Throttled time leaves it: its start moves up by as much. */
-static __noinline void wait_settle(struct thread *thread, const struct task_struct *task, __u32 victim, __u64 now_ns)
+/* Charges the stretches before and after a throttle, and moves the wait's start up by the throttle's length. */
+static __always_inline void settle_around(struct thread *thread, const struct throttle *throttle, __u32 victim,
+                                          __u64 now_ns)
+{
+    __u64 from_ns = thread->blamed_until_ns, ended_ns = throttle->began_ns + throttle->last_ns;
+    __u64 before_ns = ended_ns - from_ns - throttle->length_ns;
+
+    if (before_ns > 0)
+        charge_stretch(victim, throttle->resumed_ns ? throttle->resumed_ns : from_ns, throttle->began_ns, before_ns);
+    if (ended_ns < now_ns)
+        charge_stretch(victim, ended_ns, now_ns, now_ns - ended_ns);
+    count_throttle(victim_slot(victim), throttle->length_ns);
+    thread->wait_since_ns += throttle->length_ns;
+    thread->off_state |= WAS_THROTTLED;
+}
+
+/* The caller holds the lock of the task's run queue. *ret_longest gets the longest part of what was charged. */
+static __noinline void wait_settle(struct thread *thread, const struct task_struct *task, __u32 victim, __u64 now_ns,
+                                   struct wait_part *ret_longest)
 {
     __u32 cpu_number = task_cpu(task);
-    struct sched_cpu *cpu = array_at(&cpus, cpu_number);
-    struct throttle throttle;
+    struct sched_cpu *cpu = array_at(&cpus, cpu_number), *here = this_cpu();
 
-    if (!cpu || thread->blamed_until_ns >= now_ns)
+    *ret_longest = (struct wait_part){.cpu = cpu_number};
+    if (!cpu || !here || thread->blamed_until_ns >= now_ns)
         return;
-    throttle_find(thread, task, cpu, now_ns, &throttle);
-    if (config.n_slots) {
-        __u64 from_ns = thread->blamed_until_ns, ended_ns = throttle.began_ns + throttle.last_ns;
-        __u64 before_ns = ended_ns - from_ns - throttle.length_ns;
+    clock_measure_wait(thread, task, cpu, now_ns, ret_longest);
 
-        /* Of the stretches between several throttles, only the last one's place is known. */
-        if (before_ns > 0)
-            wait_charge(cpu_number, victim, throttle.resumed_ns ? throttle.resumed_ns : from_ns, throttle.began_ns,
-                        before_ns);
-        if (ended_ns < now_ns)
-            wait_charge(cpu_number, victim, ended_ns, now_ns, now_ns - ended_ns);
+    struct settlement *span = &here->settlement;
+    if (UNLIKELY(throttle_suspected(thread, task)) && throttle_find(thread, task, cpu, now_ns, &span->throttle)) {
+        span->from_ns = thread->blamed_until_ns;
+        span->to_ns = now_ns;
+        span->whole = *ret_longest;
+        span->longest = (struct wait_part){.cpu = cpu_number};
+        settle_around(thread, &span->throttle, victim, now_ns);
+        *ret_longest = here->settlement.longest;
+    } else {
+        charge_part(here, victim, ret_longest, ret_longest->to_ns - ret_longest->from_ns);
     }
-    if (throttle.length_ns > 0) {
-        wait_count_throttle((__u16)victim, throttle.length_ns);
-        /* All that a quota held are let go at once and queue behind each other. That is no slow wakeup. */
-        thread->wait_kind = WAIT_PREEMPTED;
-    }
-    thread->wait_since_ns += throttle.length_ns;
     thread->blamed_until_ns = now_ns;
 }
 
-static __always_inline __u32 victim_of(__u32 slot, enum priority priority)
+/* A quota releases all its tasks at once, and they queue behind each other. That is not a slow wakeup. */
+static __always_inline enum wait_kind wait_kind_of(const struct thread *thread)
 {
-    return slot | (priority == PRIORITY_LOW ? VICTIM_IS_LOW : 0);
+    return thread->off_state == OFF_RUNNABLE || thread->off_state & WAS_THROTTLED ? WAIT_PREEMPTED : WAIT_WAKEUP;
 }
 
-static __always_inline struct stall *stall_of_window(struct sched_cpu *cpu, __u64 now_ns)
-{
-    return &cpu->stalls[(now_ns >> STALL_WINDOW_SHIFT) % STALL_WINDOWS];
-}
-
-static __always_inline bool is_longest_stall(struct sched_cpu *cpu, __u64 wait_ns, __u64 now_ns)
-{
-    const struct stall *stall = stall_of_window(cpu, now_ns);
-
-    return stall->ended_ns >> STALL_WINDOW_SHIFT != now_ns >> STALL_WINDOW_SHIFT || stall->wait_ns < wait_ns;
-}
-
-static __noinline void wait_note_stall(struct sched_cpu *cpu, const __u64 *switch_args, __u32 slot, __u64 wait_ns,
+/* Counts a wait that has been charged in full. */
+static __always_inline void wait_count(struct sched_cpu *cpu, const struct thread *thread,
+                                       const struct task_struct *task, struct slot_row *row, enum priority priority,
                                        __u64 now_ns)
 {
-    struct stall *stall = stall_of_window(cpu, now_ns);
-
-    *(volatile __u64 *)&stall->ended_ns = 0;
-    barrier();
-    stall->wait_ns = wait_ns;
-    note_task(&stall->task, (const void *)switch_args[2], slot);
-    /* The very last to run is often a bystander that took a moment after the real holder. */
-    if (cpu->long_slice_ended_ns > now_ns - wait_ns)
-        stall->ran = cpu->long_slice;
-    else
-        note_task(&stall->ran, (const void *)switch_args[1], cpu->run_slot);
-    barrier();
-    stall->ended_ns = now_ns;
-}
-
-static __always_inline void wait_end(struct sched_cpu *cpu, struct thread *thread, const __u64 *switch_args, __u32 slot,
-                                     __u64 now_ns)
-{
-    const struct task_struct *task = (void *)switch_args[2];
-    enum priority priority = priority_of(task);
-    struct slot_row *row = slot_row(cpu, slot);
-    __u64 from_ns = thread->blamed_until_ns;
-
-    if (UNLIKELY(from_ns > now_ns || throttle_suspected(thread, task)))
-        wait_settle(thread, task, victim_of(slot, priority), now_ns);
-    else if (row && UNLIKELY(priority == PRIORITY_LOW))
-        row->cause_ns[CAUSE_LOW_PRIORITY] += now_ns - from_ns;
-    else if (row && LIKELY(from_ns >= cpu->run_since_ns)) /* it lies within the one run that ends now */
-        charge(row, slot, cpu->run_slot, now_ns - from_ns);
-    else if (row)
-        blame_span(bpf_get_smp_processor_id(), slot, from_ns, now_ns);
-
     __u64 wait_ns = now_ns - thread->wait_since_ns;
-    __u64 bucket = hist_add(&cpu->wait[thread->wait_kind & 1][priority], wait_ns);
+    __u64 bucket = hist_add(&cpu->wait[wait_kind_of(thread)][priority], wait_ns);
+
     if (row)
         row->buckets[slot_bucket(bucket)]++;
     if (config.count_by_task)
         by_task_count(cpu, task, bucket, wait_ns);
-    if (UNLIKELY(priority == PRIORITY_LOW))
+    if (LIKELY(priority != PRIORITY_LOW))
+        longest_record(cpu->longest, now_ns, wait_ns);
+}
+
+/* A task whose deadline is shorter than its period, and that wakes between the two, must sleep on until the period
+ * ends. */
+static __always_inline void wait_skip_until_period(struct thread *thread, const struct task_struct *task, __u64 now_ns)
+{
+    const struct rq *rq = task_rq(task);
+
+    if (LIKELY(task->prio >= 0) || !rq || task->dl.dl_deadline >= task->dl.dl_period ||
+        thread->off_state == OFF_RUNNABLE)
         return;
-    longest_record(cpu->longest, now_ns, wait_ns);
-    if (UNLIKELY(wait_ns >= STALL_MIN_NS) && is_longest_stall(cpu, wait_ns, now_ns))
-        wait_note_stall(cpu, switch_args, slot, wait_ns, now_ns);
+
+    __u64 period_age_ns = rq->clock - (task->dl.deadline - task->dl.dl_deadline);
+    if (period_age_ns < now_ns - thread->wait_since_ns && thread->blamed_until_ns == thread->wait_since_ns)
+        thread->wait_since_ns = thread->blamed_until_ns = now_ns - period_age_ns;
+}
+
+/* Charges all that is left of a wait, however it went. */
+static __noinline void wait_settle_last(struct thread *thread, const struct task_struct *task, __u32 victim,
+                                        __u64 now_ns)
+{
+    struct wait_part longest;
+
+    wait_skip_until_period(thread, task, now_ns);
+    wait_settle(thread, task, victim, now_ns, &longest);
+    if (now_ns - thread->wait_since_ns >= STALL_MIN_NS && !(victim & GOES_LAST))
+        stall_offer(task, victim, &longest, thread->wait_since_ns, now_ns);
+}
+
+/* Charges a wait that lies within the run that ends now. */
+static __always_inline void charge_within_run(const struct sched_cpu *cpu, const struct thread *thread,
+                                              struct slot_row *row, __u32 slot, __u64 length_ns, __u64 taken)
+{
+    if (UNLIKELY(thread->taken_mark != taken)) {
+        __u64 taken_ns[N_TAKERS];
+
+        length_ns = taken_split(thread->taken_mark, taken, length_ns, taken_ns);
+        row->cause_ns[CAUSE_INTERRUPT] += taken_ns[TAKER_INTERRUPT];
+        row->cause_ns[CAUSE_STEAL] += taken_ns[TAKER_STEAL];
+    }
+    charge(row, slot, cpu->run_culprit, length_ns);
+}
+
+/* Ends a wait at the task's switch-in. Most waits are short, and need neither the ring nor a stall's record. */
+static __always_inline void wait_end(struct sched_cpu *cpu, const struct interrupt_cpu *irq, struct thread *thread,
+                                     const struct task_struct *task, __u32 account, __u64 now_ns)
+{
+    enum priority priority = priority_of(task, account);
+    __u32 slot = account_slot(account);
+    __u64 from_ns = thread->blamed_until_ns;
+    struct slot_row *row = slot_row(cpu, slot);
+
+    if (UNLIKELY(priority == PRIORITY_LOW || from_ns > now_ns || from_ns < cpu->run_since_wall_ns ||
+                 now_ns - thread->wait_since_ns >= STALL_MIN_NS || throttle_suspected(thread, task)))
+        wait_settle_last(thread, task, victim_of(task, account, priority), now_ns);
+    else if (row)
+        charge_within_run(cpu, thread, row, slot, now_ns - from_ns, irq->taken);
+    wait_count(cpu, thread, task, row, priority, now_ns);
 }

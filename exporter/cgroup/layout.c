@@ -72,6 +72,7 @@ void cgroup_layout_of(const char *path, const struct cgroup_layout *parent, stru
     const char *name = strrchr(path, '/') + 1;
 
     *ret = (struct cgroup_layout){.unit = is_unit(name) ? name : "", .qos = ""};
+    ret->is_best_effort = strstr(path, "kubepods/besteffort") || strstr(path, "kubepods-besteffort");
     bool is_container = find_container_id(name, ret->container_id);
     if (parent && parent->kind == CGROUP_POD) {
         memcpy(ret->pod_uid, parent->pod_uid, sizeof(ret->pod_uid));

@@ -2,6 +2,8 @@
 /* Classifies a cgroup by the way that systemd and the container runtimes name their directories. */
 #pragma once
 
+#include <stdbool.h>
+
 enum cgroup_kind {
     CGROUP_PLAIN, /* a slice, or anything unknown */
     CGROUP_LEAF,  /* a service, a scope, a user or a container outside Kubernetes */
@@ -15,6 +17,7 @@ struct cgroup_layout {
     enum cgroup_kind kind;
     const char *unit; /* points into the path */
     const char *qos;
+    bool is_best_effort; /* a BestEffort pod, a cgroup inside one, or the parent of them all */
     char pod_uid[40];
     char container_id[65];
 };

@@ -76,9 +76,16 @@ static int start(struct collector *collector, const struct kernel *kernel)
     if (!bpf)
         return -EINVAL;
 
+    const int *interrupt_time = resource_fd(collector, RESOURCE_INTERRUPT_TIME);
+    bool times_timer = interrupt_time && kernel_tracepoint_arguments(kernel, "local_timer_entry") >= 0;
+    bpf_program__set_autoload(bpf->progs.timer_entry, times_timer);
+    bpf_program__set_autoload(bpf->progs.timer_exit, times_timer);
+
     const struct object_spec spec = {
         .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED,
-        .maps = (const struct map_spec[]){{bpf->maps.names, HANDLERS_MAX}, {0}},
+        .maps = (const struct map_spec[]){{bpf->maps.names, HANDLERS_MAX},
+                                          {bpf->maps.interrupts, .shared_fd = interrupt_time},
+                                          {0}},
     };
 
     hardirq->slot_table = health_add_table(&collector->health, "irq_names", IRQ_SLOTS);
@@ -114,6 +121,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 const struct collector_type hardirq_collector = {
     .name = "hardirq",
     .help = "Time in interrupt handlers, by device",
+    .uses = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .state_size = sizeof(struct hardirq),
     .start = start,
     .tick = tick,

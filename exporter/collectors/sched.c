@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The sched collector: loads bpf/sched.bpf.c and serves its host-wide metrics. The rest is in sched/. */
 #include "bpf/abi/sched.h"
 
 #include <sys/param.h>
@@ -7,6 +8,7 @@
 #include "exporter/base/clock.h"
 #include "exporter/collectors/sched/by_task.h"
 #include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/features.h"
 #include "exporter/collectors/sched/stalls.h"
 #include "exporter/loader/collector.h"
 #include "exporter/loader/off_state.h"
@@ -41,6 +43,7 @@ static const char *const priority_names[N_PRIORITIES] = {
 struct sched {
     const volatile struct thread *threads;
     struct table_status *thread_table;
+    struct feature *steal_time;
     struct cgroups cgroups;
     struct stalls stalls;
 };
@@ -66,14 +69,19 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .thread_mask = n_threads - 1,
         .n_slots = n_slots,
         .switch_has_state = kernel_switch_has_state(kernel),
+        .queues_are_per_cpu = kernel_pointer_depth(kernel, "task_group", "cfs_rq") == 1,
         .cgroup_v1 = slots->hierarchy.v1,
         .count_by_task = by_task,
         .task_is_process = options->report_by == REPORT_BY_PID,
     };
+    sched->steal_time = features_configure(collector, bpf, kernel);
 
     const struct map_spec maps[] = {
+        {bpf->maps.interrupts, kernel->n_cpus, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
+        {bpf->maps.stalls, stalls_count_slots(slots) * STALLS_PER_SLOT, &sched->stalls.records},
         {bpf->maps.threads, n_threads, &sched->threads},
         {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs},
+        {bpf->maps.slot_extras, n_slots * kernel->n_cpus, &sched->cgroups.extras},
         {bpf->maps.cgroup_slots, slots->max_known},
         {bpf->maps.by_task, by_task ? BY_TASK_MAX : 0},
         {bpf->maps.sites, wants_sites ? SITES_MAX : 0},
@@ -90,6 +98,15 @@ static int load(struct collector *collector, const struct kernel *kernel)
     return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
 
+static void slot_changed(void *context, unsigned slot)
+{
+    struct sched *sched = context;
+
+    cgroups_reset_slot(&sched->cgroups, slot);
+    if (!cgroup_slots_identity(&sched->cgroups.slots, slot))
+        stalls_forget_slot(&sched->stalls, slot);
+}
+
 static int start(struct collector *collector, const struct kernel *kernel)
 {
     struct sched *sched = collector->state;
@@ -101,14 +118,27 @@ static int start(struct collector *collector, const struct kernel *kernel)
         return r;
 
     const struct sched_bpf *bpf = collector->object.bpf;
-    collector->resources->map_fds[RESOURCE_BLOCK_SITES] = bpf_map__fd(bpf->maps.sites);
-    cgroups_start(&sched->cgroups, bpf_map__fd(bpf->maps.cgroup_slots), &bpf->data_policy->policy, clock_now_ns());
-    return stalls_start(&sched->stalls, collector, &sched->cgroups.slots, bpf_link__fd(bpf->links.sched_sight));
+    struct cgroup_slots *slots = &sched->cgroups.slots;
+    r = stalls_start(&sched->stalls, collector, slots, bpf_link__fd(bpf->links.sched_sight));
+    if (r < 0)
+        return r;
+    resource_provide(collector, RESOURCE_BLOCK_SITES, bpf_map__fd(bpf->maps.sites));
+    resource_provide(collector, RESOURCE_INTERRUPT_TIME, bpf_map__fd(bpf->maps.interrupts));
+    sched->cgroups.culprits.families_fd = bpf_map__fd(bpf->maps.families);
+    slots->map_fd = bpf_map__fd(bpf->maps.cgroup_slots);
+    slots->policy = &bpf->data_policy->policy;
+    slots->on_change = slot_changed;
+    slots->context = sched;
+    cgroups_follow(&sched->cgroups, clock_now_ns());
+    return 0;
 }
 
 static void half_tick(struct collector *collector, uint64_t now_ns)
 {
-    cgroups_follow(&((struct sched *)collector->state)->cgroups, now_ns);
+    struct sched *sched = collector->state;
+
+    stalls_gather_recent(&sched->stalls, now_ns);
+    cgroups_follow(&sched->cgroups, now_ns);
 }
 
 static void tick(struct collector *collector, uint64_t now_ns)
@@ -120,7 +150,8 @@ static void tick(struct collector *collector, uint64_t now_ns)
         used += sched->threads[i].owner.tid != 0;
     sched->thread_table->entries = used;
     culprits_tick(&sched->cgroups.culprits, now_ns);
-    stalls_tick(&sched->stalls, now_ns);
+    stalls_gather_ongoing(&sched->stalls, now_ns);
+    sched->steal_time->is_present = sched->stalls.runqueues.sees_steal;
 }
 
 static void collect_histograms(const struct object *object, struct snapshot *snapshot)
@@ -161,7 +192,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
         longest_ns = MAX(longest_ns, longest_here_ns);
     }
     snapshot_add(snapshot, &longest_wait, NULL, longest_ns);
-    snapshot_add(snapshot, &oldest_wait, NULL, stalls_oldest_ns(&sched->stalls));
+    snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
     cgroups_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
         by_task_collect(bpf_map__fd(bpf->maps.by_task), snapshot);
@@ -170,8 +201,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 
 static void get_stalls(struct collector *collector, const struct request *request, struct response *response)
 {
-    response->content_type = "application/json";
-    stalls_write_json(&((struct sched *)collector->state)->stalls, clock_now_ns(), &response->body);
+    stalls_respond(&((struct sched *)collector->state)->stalls, request, response);
 }
 
 static void stop(struct collector *collector)
@@ -186,7 +216,8 @@ const struct collector_type sched_collector = {
     .name = "sched",
     .help = "Run-queue waits and their causes, and time on and off the CPU",
     .on_by_default = true,
-    .provides = RESOURCE_BIT(RESOURCE_BLOCK_SITES),
+    .provides = RESOURCE_BIT(RESOURCE_BLOCK_SITES) | RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
+    .uses = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .state_size = sizeof(struct sched),
     .start = start,
     .tick = tick,

@@ -17,11 +17,20 @@ _Static_assert(ARRAY_SIZE(vector_names) <= PLAIN_EVENTS, "each vector has an eve
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
-    const struct object_spec spec = {.drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED};
+    struct softirq_bpf *bpf = OBJECT_OPEN(&collector->object, softirq_bpf, kernel, &collector->error);
 
-    if (!OBJECT_OPEN(&collector->object, softirq_bpf, kernel, &collector->error))
+    if (!bpf)
         return -EINVAL;
-    return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
+
+    const struct object_spec spec = {
+        .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED,
+        .maps = (const struct map_spec[]){{bpf->maps.interrupts, kernel->n_cpus}, {0}},
+    };
+    int r = object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
+
+    if (r == 0)
+        resource_provide(collector, RESOURCE_INTERRUPT_TIME, bpf_map__fd(bpf->maps.interrupts));
+    return r;
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
@@ -44,6 +53,7 @@ const struct collector_type softirq_collector = {
     .name = "softirq",
     .help = "Softirq counts and durations",
     .on_by_default = true,
+    .provides = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .start = start,
     .collect = collect,
 };

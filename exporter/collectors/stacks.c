@@ -96,7 +96,7 @@ static int start(struct collector *collector, const struct kernel *kernel)
     if (collector->options->stacks_user && !kernel_sees_our_pids())
         log_warn("user frames will have no names inside a pid namespace; share the host's (hostPID)");
 
-    int r = sites_start(&stacks->sites, collector->resources->map_fds[RESOURCE_BLOCK_SITES], open_kernel_names(procfs),
+    int r = sites_start(&stacks->sites, *resource_fd(collector, RESOURCE_BLOCK_SITES), open_kernel_names(procfs),
                         &collector->health);
     return r < 0 ? kernel_explain(kernel, r, "prepare the table of sites", &collector->error) : load(collector, kernel);
 }

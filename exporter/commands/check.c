@@ -34,6 +34,12 @@ static void print_collector(const struct collector *collector)
     for (const struct probe_status *probe = health->probes; probe < health->probes + health->n_probes; probe++)
         print_row(probe->attached ? "ok" : "FAIL", "  probe", probe->name,
                   probe->problem ? probe->problem : probe->method);
+    for (size_t i = 0; collector->running && i < health->n_features; i++) {
+        const struct feature *feature = &health->features[i];
+
+        print_row(feature->is_present ? "ok" : "lacks", "  feature", feature->name,
+                  feature->is_present ? NULL : feature->why_absent);
+    }
 }
 
 static void print_needs(const struct options *options)

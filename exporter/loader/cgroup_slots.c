@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Keeps the kernel's map from cgroup id to slot in step with the cgroup tree. A tracepoint counts cgroups that are made
+ * or removed, and a change in that count starts a walk of the tree. Each cgroup that should have a name gets the slot
+ * of that name, or a free one, or SLOT_OTHER when none is left. A name whose last cgroup has gone keeps its slot for
+ * --cgroup.keep, so that its final values are scraped and a restarted service continues its series.
+ */
 #include "exporter/loader/cgroup_slots.h"
 
 #include <bpf/bpf.h>
@@ -11,23 +17,25 @@
 #include "exporter/base/util.h"
 #include "metrics/buf.h"
 
-/* Beyond those with a name: the ones in "other", pods, and pause containers. */
+/* Room for the cgroups that have no name of their own: those in "other", pods, and pause containers. */
 #define UNNAMED_MAX 15000
 
-/* For what no event announces, such as a late link from kubelet. */
+/* The tree is walked this often even without an event, since none reports a late link from kubelet, for example. */
 #define WALK_PERIOD_NS (30 * NS_PER_SECOND)
 
-/* An event comes just before its folder can be seen, and a moment before kubelet's link. */
+/* Walks go on for this long after an event, which comes just before its directory can be seen, and before kubelet's
+ * link. */
 #define AFTERMATH_NS (2 * NS_PER_SECOND)
 
-/* When every slot is taken, a live cgroup is worth more than the last minutes of a dead one. */
+/* While a live cgroup is waiting for a slot, a dead one keeps its slot only for this fraction of the usual time. */
 #define CROWDED_KEEP_DIVISOR 5
 
 struct known_cgroup {
     uint64_t id;
     uint64_t since_ns;
-    uint32_t slot; /* as in the kernel's map, or SLOT_UNKNOWN if it is not there */
-    bool is_settled;
+    uint32_t slot;   /* as in the kernel's map, or SLOT_UNKNOWN if it has none */
+    uint32_t entry;  /* its value in that map: the slot, with GOES_LAST; or 0 if it is not there */
+    bool is_settled; /* its name will not change */
     bool is_present;
 };
 
@@ -119,7 +127,7 @@ static void drop_dead_names(struct cgroup_slots *slots, uint64_t now_ns)
 {
     uint64_t keep_ns = slots->namer.options->cgroup_keep_ns;
 
-    /* Never less than a second, by when no probe holds on to the slot. */
+    /* Never less than a second, so that no thread still has the slot cached. */
     if (slots->some_want_a_slot && keep_ns / CROWDED_KEEP_DIVISOR >= NS_PER_SECOND)
         keep_ns /= CROWDED_KEEP_DIVISOR;
     for (unsigned i = SLOT_FIRST_NAMED; i < slots->n_slots; i++) {
@@ -136,7 +144,7 @@ static void drop_dead_names(struct cgroup_slots *slots, uint64_t now_ns)
     }
 }
 
-/* Takes over the identity. Returns SLOT_UNKNOWN for a cgroup that has yet to prove that it lasts. */
+/* Takes over the identity. Returns SLOT_UNKNOWN for a new name unless `may_add` is set. */
 static uint32_t find_slot(struct cgroup_slots *slots, struct cgroup_identity *identity, uint64_t id, bool may_add)
 {
     struct cgroup_slot **found = tfind(&(struct cgroup_slot){.identity = identity}, &slots->by_name, compare_names);
@@ -154,16 +162,19 @@ static uint32_t find_slot(struct cgroup_slots *slots, struct cgroup_identity *id
     return found ? (uint32_t)(*found - slots->slots) : SLOT_UNKNOWN;
 }
 
-static void reconsider(struct walk *walk, struct known_cgroup *known, const struct cgroup_folder *folder, bool may_add)
+static void reconsider(struct walk *walk, struct known_cgroup *known, const struct cgroup_folder *directory,
+                       bool may_add)
 {
     struct cgroup_slots *slots = walk->slots;
     struct cgroup_identity *identity = NULL;
-    enum naming naming = cgroup_identify(&slots->namer, folder, walk->now_ns - known->since_ns, &identity);
+    enum naming naming = cgroup_identify(&slots->namer, directory, walk->now_ns - known->since_ns, &identity);
     uint32_t slot = identity ? find_slot(slots, identity, known->id, may_add) : SLOT_UNKNOWN;
+    uint32_t new_slot = slot != SLOT_UNKNOWN ? slot : known->slot;
+    uint32_t entry = new_slot | (directory->layout.is_best_effort ? GOES_LAST : 0);
 
-    if (slot != SLOT_UNKNOWN && slot != known->slot &&
-        bpf_map_update_elem(slots->map_fd, &known->id, &slot, BPF_ANY) == 0) {
-        known->slot = slot;
+    if (entry != known->entry && bpf_map_update_elem(slots->map_fd, &known->id, &entry, BPF_ANY) == 0) {
+        known->slot = new_slot;
+        known->entry = entry;
         walk->map_changed = true;
     }
     known->is_settled =
@@ -171,11 +182,11 @@ static void reconsider(struct walk *walk, struct known_cgroup *known, const stru
     slots->walk_again |= naming == NAMING_NOT_YET || (naming >= NAMING_PROVISIONAL && known->slot == SLOT_UNKNOWN);
 }
 
-static void visit(void *context, const struct cgroup_folder *folder)
+static void visit(void *context, const struct cgroup_folder *directory)
 {
     struct walk *walk = context;
     struct cgroup_slots *slots = walk->slots;
-    struct known_cgroup known = {.id = folder->id, .since_ns = walk->now_ns};
+    struct known_cgroup known = {.id = directory->id, .since_ns = walk->now_ns};
     struct known_cgroup *earlier =
         slots->n_known ? bsearch(&known, slots->known, slots->n_known, sizeof(known), compare_ids) : NULL;
 
@@ -188,7 +199,7 @@ static void visit(void *context, const struct cgroup_folder *folder)
         earlier->is_present = true;
     }
     if (!known.is_settled && !(known.slot == SLOT_OTHER && is_full(slots)))
-        reconsider(walk, &known, folder, earlier || slots->walks == 1);
+        reconsider(walk, &known, directory, earlier || slots->walks == 1);
     slots->some_want_a_slot |= known.slot == SLOT_OTHER;
     slots->slots[known.slot].seen_in_walk = slots->walks;
     buf_put(&walk->found, &known, sizeof(known));
@@ -206,7 +217,7 @@ static void forget_absent(struct walk *walk, bool walk_was_whole)
         if (!walk_was_whole) {
             slots->slots[known->slot].seen_in_walk = slots->walks;
             buf_put(&walk->found, known, sizeof(*known));
-        } else if (known->slot != SLOT_UNKNOWN) {
+        } else if (known->entry != 0) {
             bpf_map_delete_elem(slots->map_fd, &known->id);
             walk->map_changed = true;
         }
@@ -232,7 +243,7 @@ static void walk_hierarchy(struct cgroup_slots *slots, uint64_t now_ns)
         log_warn("cannot list every cgroup, and those below such a one count under it", "path", slots->hierarchy.path,
                  "err", strerror(-r));
     slots->walk_error = r;
-    /* A private folder stays so, and must not keep every dead name alive. */
+    /* A directory that we may not read stays that way. It must not keep every dead name alive for ever. */
     forget_absent(&walk, r == 0 || r == -EACCES);
 
     free(slots->known);
@@ -240,8 +251,11 @@ static void walk_hierarchy(struct cgroup_slots *slots, uint64_t now_ns)
     slots->known_table->entries = slots->n_known = walk.found.len / sizeof(*slots->known);
     if (slots->known)
         qsort(slots->known, slots->n_known, sizeof(*slots->known), compare_ids);
-    if (walk.map_changed)
+    /* Threads also cache cpu.idle, which can change with no event. */
+    if (walk.map_changed || now_ns - slots->epoch_ns >= WALK_PERIOD_NS) {
         __atomic_fetch_add(&slots->policy->epoch, EPOCH_STEP, __ATOMIC_SEQ_CST);
+        slots->epoch_ns = now_ns;
+    }
 }
 
 void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns)
@@ -257,4 +271,19 @@ void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns)
         slots->walk_again = false;
         walk_hierarchy(slots, now_ns);
     }
+}
+
+int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path)
+{
+    int by_path = -ENOENT;
+
+    for (size_t slot = 0; *name_or_path && slot < slots->n_slots; slot++) {
+        const struct cgroup_identity *identity = slots->slots[slot].identity;
+
+        if (identity && streq(identity->fields[FIELD_CGROUP], name_or_path))
+            return (int)slot;
+        if (identity && streq(identity->fields[FIELD_PATH], name_or_path))
+            by_path = (int)slot;
+    }
+    return by_path;
 }

@@ -6,7 +6,7 @@
 #include "exporter/loader/health.h"
 
 /*
- * The policy: which cgroups have a name, and which slot each name has. A slot belongs to the name, not to the cgroup,
+ * Decides which cgroups have a name, and which slot each name has. A slot belongs to the name, not to the cgroup,
  * so a service that restarts continues its series.
  */
 
@@ -35,7 +35,7 @@ struct cgroup_slots {
     struct known_cgroup *known; /* by id, as of the last walk */
     size_t n_known;
     uint32_t max_known;
-    uint64_t walks, walked_ns, events, event_ns;
+    uint64_t walks, walked_ns, events, event_ns, epoch_ns;
     int walk_error;
     bool walk_again, some_want_a_slot, has_no_events;
 };
@@ -46,6 +46,9 @@ void cgroup_slots_close(struct cgroup_slots *slots);
 
 /* Walks the hierarchy if it may have changed. A new name needs two walks, so a cgroup of milliseconds gets none. */
 void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns);
+
+/* The slot whose `cgroup` or `path` label has this value, or -ENOENT. */
+int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path);
 
 /* NULL for a slot that has no name. */
 static inline const struct cgroup_identity *cgroup_slots_identity(const struct cgroup_slots *slots, size_t slot)

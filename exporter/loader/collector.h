@@ -11,7 +11,8 @@
 
 /* A BPF map that one collector provides and another one needs. Collectors know nothing else of each other. */
 enum resource {
-    RESOURCE_BLOCK_SITES, /* blocked time by the kernel function that blocked */
+    RESOURCE_BLOCK_SITES,    /* blocked time by the kernel function that blocked */
+    RESOURCE_INTERRUPT_TIME, /* each CPU's total of interrupt time, which already covers the softirqs */
     N_RESOURCES,
 };
 
@@ -19,7 +20,8 @@ enum resource {
 
 struct resources {
     unsigned wanted;          /* a RESOURCE_BIT for each one that a selected collector needs */
-    int map_fds[N_RESOURCES]; /* the provider sets its entry when it starts, and goes on owning the descriptor */
+    unsigned provided;        /* the same for each one whose provider has started */
+    int map_fds[N_RESOURCES]; /* the providers go on owning these descriptors */
 };
 
 /* A collector in this process. */
@@ -58,6 +60,8 @@ struct collector_type {
     bool (*is_available)(const struct options *options);
     /* Sets of RESOURCE_BIT. The registry selects the providers of what a collector needs, and starts them first. */
     unsigned provides, needs;
+    /* What it takes if the provider runs anyway, and otherwise does without. That provider also starts first. */
+    unsigned uses;
     /* Adds the capabilities that these flags need beyond CAP_BPF and CAP_PERFMON. */
     void (*list_capabilities)(const struct options *options, struct capability_list *list);
 
@@ -78,4 +82,17 @@ struct collector_type {
 static inline bool resource_is_wanted(const struct collector *collector, enum resource resource)
 {
     return collector->resources->wanted & RESOURCE_BIT(resource);
+}
+
+/* Call it last in `start`, when nothing can fail any more. */
+static inline void resource_provide(struct collector *collector, enum resource resource, int map_fd)
+{
+    collector->resources->provided |= RESOURCE_BIT(resource);
+    collector->resources->map_fds[resource] = map_fd;
+}
+
+/* The resource's map, or NULL if no collector provides it. */
+static inline const int *resource_fd(const struct collector *collector, enum resource resource)
+{
+    return collector->resources->provided & RESOURCE_BIT(resource) ? &collector->resources->map_fds[resource] : NULL;
 }

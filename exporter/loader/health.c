@@ -19,6 +19,13 @@ struct table_status *health_add_table(struct health *health, const char *name, u
     return &health->tables[health->n_tables++];
 }
 
+struct feature *health_add_feature(struct health *health, const char *name, bool is_present, const char *why_absent)
+{
+    assert(health->n_features < HEALTH_FEATURES_MAX);
+    health->features[health->n_features] = (struct feature){name, why_absent, is_present};
+    return &health->features[health->n_features++];
+}
+
 struct loss *health_loss(struct health *health, const char *reason)
 {
     for (size_t i = 0; i < health->n_losses; i++)

@@ -166,3 +166,51 @@ bool kernel_has_struct(const struct kernel *kernel, const char *name)
 {
     return btf__find_by_name_kind(kernel->btf, name, BTF_KIND_STRUCT) >= 0;
 }
+
+static const struct btf_member *find_field(const struct kernel *kernel, const char *struct_name, const char *field)
+{
+    int id = btf__find_by_name_kind(kernel->btf, struct_name, BTF_KIND_STRUCT);
+    const struct btf_type *type = id >= 0 ? btf__type_by_id(kernel->btf, (__u32)id) : NULL;
+
+    for (int i = 0; type && i < btf_vlen(type); i++)
+        if (streq(btf__name_by_offset(kernel->btf, btf_members(type)[i].name_off), field))
+            return &btf_members(type)[i];
+    return NULL;
+}
+
+bool kernel_has_field(const struct kernel *kernel, const char *struct_name, const char *field)
+{
+    return find_field(kernel, struct_name, field);
+}
+
+unsigned kernel_pointer_depth(const struct kernel *kernel, const char *struct_name, const char *field)
+{
+    const struct btf_member *member = find_field(kernel, struct_name, field);
+    const struct btf_type *type = member ? btf__type_by_id(kernel->btf, member->type) : NULL;
+    unsigned depth = 0;
+
+    for (; type && (btf_is_ptr(type) || btf_is_mod(type)); type = btf__type_by_id(kernel->btf, type->type))
+        depth += btf_is_ptr(type);
+    return depth;
+}
+
+static const struct btf_var_secinfo *find_per_cpu(const struct kernel *kernel, const char *name)
+{
+    int id = btf__find_by_name_kind(kernel->btf, ".data..percpu", BTF_KIND_DATASEC);
+    const struct btf_type *section = id >= 0 ? btf__type_by_id(kernel->btf, (__u32)id) : NULL;
+
+    for (int i = 0; section && i < btf_vlen(section); i++) {
+        const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+
+        if (streq(btf__name_by_offset(kernel->btf, btf__type_by_id(kernel->btf, variable->type)->name_off), name))
+            return variable;
+    }
+    return NULL;
+}
+
+long kernel_per_cpu_distance(const struct kernel *kernel, const char *from, const char *to)
+{
+    const struct btf_var_secinfo *first = find_per_cpu(kernel, from), *second = find_per_cpu(kernel, to);
+
+    return first && second ? (long)second->offset - (long)first->offset : 0;
+}

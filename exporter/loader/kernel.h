@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Finds out what the running kernel offers, and explains its refusals. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 
 struct btf;
 
-/* What the running kernel offers. It holds some megabytes of type information, so close it after the start. */
+/* It holds some megabytes of type information, so close it after the start. */
 struct kernel {
     struct btf *btf;
     const char *sysfs;
@@ -15,7 +16,7 @@ struct kernel {
     unsigned n_cpus_online; /* the same of those online at the start */
 };
 
-/* Fails, with the cause and the fix, where no probe could load. */
+/* Fails, with the cause and the fix, where no BPF object could load. */
 int kernel_open(const char *sysfs, struct kernel *ret, struct error *error);
 void kernel_close(struct kernel *kernel);
 
@@ -26,8 +27,15 @@ int kernel_tracepoint_arguments(const struct kernel *kernel, const char *name);
 bool kernel_switch_has_state(const struct kernel *kernel);
 
 bool kernel_has_struct(const struct kernel *kernel, const char *name);
+bool kernel_has_field(const struct kernel *kernel, const char *struct_name, const char *field);
 
-/* False inside a pid namespace, where the probes' pids mean other processes, or none. */
+/* 1 for a field that is a pointer, 2 for a pointer to a pointer, and 0 for any other or none. */
+unsigned kernel_pointer_depth(const struct kernel *kernel, const char *struct_name, const char *field);
+
+/* The address of one per-CPU variable less that of another, or 0 unless the kernel's BTF lists both. */
+long kernel_per_cpu_distance(const struct kernel *kernel, const char *from, const char *to);
+
+/* False inside a pid namespace, where the pids that BPF programs see belong to other processes, or to none. */
 bool kernel_sees_our_pids(void);
 
 /* Explains why the kernel answered `code` when asked to `action`, such as "load the probes". Returns `code`. */

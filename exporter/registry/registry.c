@@ -34,10 +34,10 @@ static int start_providers(struct registry *registry, struct collector *collecto
     for (size_t i = 0; i < n_collector_types; i++) {
         struct collector *provider = &registry->collectors[i];
 
-        if (!(provider->type->provides & collector->type->needs))
+        if (!(provider->type->provides & (collector->type->needs | collector->type->uses)))
             continue;
         collector_start(registry, provider, kernel);
-        if (!provider->running)
+        if (!provider->running && provider->type->provides & collector->type->needs)
             return error_set(&collector->error, -ENOENT, "it needs collector %s, which is down", provider->type->name);
     }
     return 0;

@@ -18,6 +18,8 @@ static const struct metric dropped = {METRIC_COUNTER, "sched_exporter_dropped_to
                                       "Samples that were lost, by the reason."};
 static const struct metric entries = {METRIC_GAUGE, "sched_exporter_map_entries", "Entries in use in a table."};
 static const struct metric capacity = {METRIC_GAUGE, "sched_exporter_map_capacity", "Entries that a table can hold."};
+static const struct metric has_feature = {METRIC_GAUGE, "sched_exporter_feature",
+                                          "Whether this kernel lets the exporter see something, such as steal time."};
 static const struct metric is_paused = {METRIC_GAUGE, "sched_exporter_paused", "Whether measuring is paused."};
 
 static void add_health(struct snapshot *snapshot, const struct health *health, const struct labels *collector)
@@ -27,6 +29,9 @@ static void add_health(struct snapshot *snapshot, const struct health *health, c
 
         snapshot_add(snapshot, &attached, snapshot_label(snapshot, name, "method", probe->method), probe->attached);
     }
+    for (const struct feature *feature = health->features; feature < health->features + health->n_features; feature++)
+        snapshot_add(snapshot, &has_feature, snapshot_label(snapshot, NULL, "name", feature->name),
+                     feature->is_present);
     for (const struct loss *loss = health->losses; loss < health->losses + health->n_losses; loss++)
         snapshot_add(snapshot, &dropped, snapshot_label(snapshot, collector, "reason", loss->reason), loss->count);
     for (const struct table_status *table = health->tables; table < health->tables + health->n_tables; table++) {

@@ -6,14 +6,14 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
 
-#define ROW_WORDS (sizeof(struct slot_row) / sizeof(__u64))
-
 enum {
     WAITS,
     CAUSES,
     CULPRITS,
+    KERNEL_THREADS,
     THROTTLED,
     ONCPU,
+    INTERRUPTED,
     BLOCKED,
     OLDEST,
     INFO,
@@ -26,9 +26,13 @@ static const struct metric metrics[N_FAMILIES] = {
                 "Time in a cgroup's waits, by what held the CPU meanwhile."},
     [CULPRITS] = {METRIC_COUNTER, "sched_cgroup_wait_culprit_seconds_total",
                   "Time that a cgroup waited for its neighbors, by the one that ran."},
+    [KERNEL_THREADS] = {METRIC_COUNTER, "sched_cgroup_wait_kernel_seconds_total",
+                        "Time that a cgroup waited for kernel threads, by the family of the one that ran."},
     [THROTTLED] = {METRIC_COUNTER, "sched_cgroup_throttled_seconds_total",
                    "Time that a CPU quota held a cgroup's threads."},
     [ONCPU] = {METRIC_COUNTER, "sched_cgroup_oncpu_seconds_total", "Time that a cgroup's threads were on a CPU."},
+    [INTERRUPTED] = {METRIC_COUNTER, "sched_cgroup_interrupted_seconds_total",
+                     "The part of a cgroup's time on a CPU that went to interrupts or to the hypervisor."},
     [BLOCKED] = {METRIC_COUNTER, "sched_cgroup_blocked_seconds_total",
                  "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
     [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
@@ -37,9 +41,11 @@ static const struct metric metrics[N_FAMILIES] = {
 };
 
 static const char *const cause_names[N_CAUSES] = {
-    [CAUSE_UNKNOWN] = "unknown",   [CAUSE_IDLE] = "idle", [CAUSE_KERNEL] = "kernel",
-    [CAUSE_NEIGHBOR] = "neighbor", [CAUSE_SELF] = "self", [CAUSE_LOW_PRIORITY] = "low_priority",
+    [CAUSE_UNKNOWN] = "unknown",     [CAUSE_IDLE] = "idle",   [CAUSE_KERNEL] = "kernel",
+    [CAUSE_NEIGHBOR] = "neighbor",   [CAUSE_SELF] = "self",   [CAUSE_LOW_PRIORITY] = "low_priority",
+    [CAUSE_INTERRUPT] = "interrupt", [CAUSE_STEAL] = "steal",
 };
+static const char *const taker_names[N_TAKERS] = {[TAKER_INTERRUPT] = "interrupt", [TAKER_STEAL] = "steal"};
 static const char *const blocked_names[N_BLOCKED_STATES] = {
     [BLOCKED_IOWAIT] = "iowait", [BLOCKED_UNINTERRUPTIBLE] = "uninterruptible"};
 
@@ -55,33 +61,33 @@ static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, s
     return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->slots[slot], cpu);
 }
 
-/* Since the slot got its name. Kernel rows are never cleared. */
-static struct slot_row slot_totals(const struct cgroups *cgroups, size_t slot)
+/* Both structs hold nothing but 64-bit counters. */
+static void add_words(void *totals, const void *counters, size_t size)
 {
-    union {
-        struct slot_row row;
-        __u64 words[ROW_WORDS];
-    } total = {.row = cgroups->baselines[slot]};
-
-    for (size_t i = 0; i < ROW_WORDS; i++)
-        total.words[i] = -total.words[i];
-    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
-        const __u64 *words = (const __u64 *)kernel_row(cgroups, slot, cpu);
-
-        for (size_t i = 0; i < ROW_WORDS; i++)
-            total.words[i] += counter_read(&words[i]);
-    }
-    return total.row;
+    for (size_t i = 0; i < size / sizeof(__u64); i++)
+        ((__u64 *)totals)[i] += counter_read(&((const __u64 *)counters)[i]);
 }
 
-/* No probe writes to a slot while it changes hands. */
-static void reset_slot(void *context, unsigned slot)
+/* The totals since the slot got its name. The kernel's counters are never cleared, so a baseline is subtracted. */
+static struct slot_totals slot_totals(const struct cgroups *cgroups, size_t slot)
 {
-    struct cgroups *cgroups = context;
+    struct slot_totals totals = cgroups->baselines[slot];
 
+    for (size_t i = 0; i < sizeof(totals) / sizeof(__u64); i++)
+        ((__u64 *)&totals)[i] *= -1ULL;
+    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
+        add_words(&totals.row, kernel_row(cgroups, slot, cpu), sizeof(totals.row));
+        add_words(&totals.extra, &cgroups->extras[cpu * cgroups->slots.n_slots + slot], sizeof(totals.extra));
+    }
+    return totals;
+}
+
+/* No program writes to a slot while it changes hands. */
+void cgroups_reset_slot(struct cgroups *cgroups, unsigned slot)
+{
     for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
         kernel_row(cgroups, slot, cpu)->pending = 0;
-    cgroups->baselines[slot] = (struct slot_row){0};
+    cgroups->baselines[slot] = (struct slot_totals){0};
     cgroups->baselines[slot] = slot_totals(cgroups, slot);
     culprits_reset(&cgroups->culprits, slot);
 }
@@ -104,17 +110,6 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
     if (!cgroups->baselines || culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health) < 0)
         return error_no_memory(&collector->error);
     return 0;
-}
-
-void cgroups_start(struct cgroups *cgroups, int slot_map_fd, volatile struct sched_policy *policy, uint64_t now_ns)
-{
-    if (!cgroups->collector)
-        return;
-    cgroups->slots.map_fd = slot_map_fd;
-    cgroups->slots.policy = policy;
-    cgroups->slots.on_change = reset_slot;
-    cgroups->slots.context = cgroups;
-    cgroups_follow(cgroups, now_ns);
 }
 
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns)
@@ -142,23 +137,26 @@ static const struct labels *add_fields(struct snapshot *snapshot, const struct l
 static void add_counters(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
                          struct family *const *families, const struct labels *labels)
 {
-    struct slot_row totals = slot_totals(cgroups, slot);
+    struct slot_totals totals = slot_totals(cgroups, slot);
     struct histogram *waits =
         family_add_histogram(families[WAITS], labels, &layouts[cgroups->collector->options->cgroup_buckets]);
 
     if (!waits)
         return;
-    memcpy(waits->buckets, totals.buckets, sizeof(totals.buckets));
+    memcpy(waits->buckets, totals.row.buckets, sizeof(totals.row.buckets));
     for (size_t cause = 0; cause < N_CAUSES; cause++) {
-        waits->sum_ns += totals.cause_ns[cause];
+        waits->sum_ns += totals.row.cause_ns[cause];
         family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
-                   totals.cause_ns[cause]);
+                   totals.row.cause_ns[cause]);
     }
-    family_add(families[THROTTLED], labels, totals.throttled_ns);
-    family_add(families[ONCPU], labels, totals.oncpu_ns);
+    family_add(families[THROTTLED], labels, totals.row.throttled_ns);
+    family_add(families[ONCPU], labels, totals.row.oncpu_ns);
+    for (size_t taker = 0; taker < N_TAKERS; taker++)
+        family_add(families[INTERRUPTED], snapshot_label(snapshot, labels, "by", taker_names[taker]),
+                   totals.extra.interrupted_ns[taker]);
     for (size_t state = 0; state < N_BLOCKED_STATES; state++)
         family_add(families[BLOCKED], snapshot_label(snapshot, labels, "state", blocked_names[state]),
-                   totals.blocked_ns[state]);
+                   totals.extra.blocked_ns[state]);
 }
 
 static const struct labels *culprit_labels(struct snapshot *snapshot, const struct labels *victim, const char *name,
@@ -170,7 +168,7 @@ static const struct labels *culprit_labels(struct snapshot *snapshot, const stru
 static void add_culprits(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot, struct family *family,
                          const struct labels *victim)
 {
-    const struct ranking *ranking = &cgroups->culprits.victims[slot];
+    const struct ranking *ranking = culprits_of(&cgroups->culprits, slot, CULPRIT_CGROUP);
 
     for (size_t i = 0; i < ranking->n_named; i++) {
         const char *const *fields = cgroups->slots.slots[ranking->entries[i].key].identity->fields;
@@ -179,6 +177,17 @@ static void add_culprits(const struct cgroups *cgroups, size_t slot, struct snap
                    ranking->entries[i].total_ns);
     }
     family_add(family, culprit_labels(snapshot, victim, "rest", ""), ranking->rest_ns);
+}
+
+static void add_kernel_threads(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
+                               struct family *family, const struct labels *victim)
+{
+    const struct ranking *ranking = culprits_of(&cgroups->culprits, slot, CULPRIT_FAMILY);
+
+    for (const struct ranked *named = ranking->entries; named && named < ranking->entries + ranking->n_named; named++)
+        family_add(family, snapshot_label(snapshot, victim, "thread", cgroups->culprits.family_names[named->key]),
+                   named->total_ns);
+    family_add(family, snapshot_label(snapshot, victim, "thread", "rest"), ranking->rest_ns);
 }
 
 void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot)
@@ -196,6 +205,7 @@ void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_sl
         const struct labels *labels = add_fields(snapshot, NULL, identity, 0, FIELD_PATH);
         add_counters(cgroups, slot, snapshot, families, labels);
         add_culprits(cgroups, slot, snapshot, families[CULPRITS], labels);
+        add_kernel_threads(cgroups, slot, snapshot, families[KERNEL_THREADS], labels);
         if (oldest_by_slot_ns[slot] > NS_PER_SECOND)
             family_add(families[OLDEST], labels, oldest_by_slot_ns[slot]);
         family_add(families[INFO], add_fields(snapshot, labels, identity, FIELD_PATH, N_FIELDS), 1);

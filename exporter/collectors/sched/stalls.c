@@ -1,25 +1,34 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/collectors/sched/stalls.h"
 
-#include <bpf/bpf.h>
 #include <sys/param.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
-#include "metrics/text.h"
 
 #define RECENT_NS (2 * LONGEST_WINDOW_NS)
+
+/* The most waiting tasks whose holder one scan looks for. */
+#define WAITERS_MAX 16384
+
+struct scan {
+    struct stalls *stalls;
+    struct buf waiters; /* struct runnable */
+};
 
 int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots, int scan_link_fd)
 {
     stalls->collector = collector;
     stalls->slots = slots;
-    stalls->scan_link_fd = scan_link_fd;
-    stalls->oldest_by_slot_ns = calloc(slots->n_slots + 1, sizeof(*stalls->oldest_by_slot_ns));
-    stalls->running = calloc(collector->object.n_cpus, sizeof(*stalls->running));
-    if (!stalls->oldest_by_slot_ns || !stalls->running)
+    stalls->by_slot = calloc(stalls_count_slots(slots), sizeof(*stalls->by_slot));
+    stalls->oldest_by_slot_ns = calloc(stalls_count_slots(slots), sizeof(*stalls->oldest_by_slot_ns));
+    if (!stalls->by_slot || !stalls->oldest_by_slot_ns ||
+        runqueues_init(&stalls->runqueues, &collector->object, scan_link_fd) < 0)
         return error_no_memory(&collector->error);
+    stalls->n_slots = stalls_count_slots(slots);
+    health_loss(&collector->health, "stall_unlisted");
     if (!kernel_sees_our_pids())
         log_warn("inside a pid namespace, the oldest wait covers only its own tasks; share the host's (hostPID)");
     return 0;
@@ -27,181 +36,185 @@ int stalls_start(struct stalls *stalls, struct collector *collector, const struc
 
 void stalls_free(struct stalls *stalls)
 {
+    for (size_t slot = 0; slot < stalls->n_slots; slot++) {
+        free(stalls->by_slot[slot].recent);
+        free(stalls->by_slot[slot].ongoing);
+    }
+    free(stalls->by_slot);
     free(stalls->oldest_by_slot_ns);
-    free(stalls->running);
+    runqueues_free(&stalls->runqueues);
 }
 
-static void copy_cgroup(const struct stalls *stalls, const struct task_note *task, char ret[256])
+static void add_to(struct stalls *stalls, struct stall_list **list, const struct listed_stall *stall)
 {
-    const struct cgroup_identity *identity = cgroup_slots_identity(stalls->slots, task->slot);
-
-    snprintf(ret, 256, "%s", identity ? identity->fields[FIELD_CGROUP] : "");
+    if (!*list)
+        *list = calloc(1, sizeof(**list));
+    if (*list)
+        stall_list_add(*list, stall);
+    else
+        health_loss(&stalls->collector->health, "stall_unlisted")->count++;
 }
 
-/* Returns its place, with all but the wait left to fill, or NULL if the list is full of longer ones. */
-static struct listed_stall *list_insert(struct stall_list *list, uint64_t wait_ns)
+/* The log of the part's CPU. A part that was copied while it was being written may name any CPU. */
+static const struct hold_log *log_of(const struct stalls *stalls, const struct wait_part *part)
 {
-    size_t at = list->n;
+    const struct object *object = &stalls->collector->object;
 
-    while (at > 0 && list->items[at - 1].wait_ns < wait_ns)
-        at--;
-    if (at == STALLS_LISTED)
-        return NULL;
-    list->n = MIN(list->n + 1, STALLS_LISTED);
-    memmove(&list->items[at + 1], &list->items[at], (list->n - 1 - at) * sizeof(list->items[0]));
-    list->items[at] = (struct listed_stall){.wait_ns = wait_ns};
-    return &list->items[at];
+    return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->hold_log, part->cpu % object->n_cpus);
 }
 
-static void gather_stall(struct stalls *stalls, unsigned cpu, const struct stall *live, uint64_t now_ns)
+/* Empties a record into *ret. If a longer wait is replacing its contents just now, that is left for the next time. */
+static bool take_record(struct stall *record, struct stall *ret)
 {
-    uint64_t ended_ns = __atomic_load_n(&live->ended_ns, __ATOMIC_ACQUIRE);
-    struct stall stall = *live;
+    __u64 wait_ns = __atomic_load_n(&record->wait_ns, __ATOMIC_ACQUIRE);
 
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    if (ended_ns == 0 || ended_ns != __atomic_load_n(&live->ended_ns, __ATOMIC_RELAXED) ||
-        ended_ns + RECENT_NS < now_ns)
+    if (wait_ns == 0)
+        return false;
+    *ret = *record;
+    ret->wait_ns = wait_ns;
+    return __atomic_compare_exchange_n(&record->wait_ns, &wait_ns, 0, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
+{
+    for (size_t slot = 0; slot < stalls->n_slots; slot++) {
+        struct stall_list **list = &stalls->by_slot[slot].recent;
+        struct stall stall;
+
+        if (*list)
+            stall_list_drop_older(*list, now_ns - MIN(RECENT_NS, now_ns));
+        for (size_t i = 0; i < STALLS_PER_SLOT; i++) {
+            if (!take_record(&stalls->records[slot * STALLS_PER_SLOT + i], &stall) ||
+                !stall_list_takes(*list, stall.wait_ns))
+                continue;
+
+            struct holder_search search = {.log = log_of(stalls, &stall.part)};
+            add_to(stalls, list,
+                   &(struct listed_stall){stall.wait_ns, stall.ended_ns, (unsigned)stall.part.cpu, stall.task,
+                                          holder_find(&search, &stall.part, stall.wait_ns)});
+        }
+    }
+}
+
+static void take_waiter(void *context, const struct runnable *waiter)
+{
+    struct scan *scan = context;
+    struct stalls *stalls = scan->stalls;
+
+    if (waiter->task.slot >= stalls->n_slots)
         return;
-    for (size_t i = 0; i < stalls->recent.n; i++)
-        if (stalls->recent.items[i].at_ns == ended_ns && stalls->recent.items[i].cpu == cpu)
+    stalls->oldest_by_slot_ns[waiter->task.slot] = MAX(stalls->oldest_by_slot_ns[waiter->task.slot], waiter->wait_ns);
+    if (!waiter->is_low)
+        stalls->oldest_ns = MAX(stalls->oldest_ns, waiter->wait_ns);
+    if (scan->waiters.len < WAITERS_MAX * sizeof(*waiter) && buf_reserve(&scan->waiters, sizeof(*waiter)))
+        buf_put(&scan->waiters, waiter, sizeof(*waiter));
+    else
+        health_loss(&stalls->collector->health, "stall_unlisted")->count++;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    uint64_t one = ((const struct runnable *)a)->wait_ns, other = ((const struct runnable *)b)->wait_ns;
+
+    return (one < other) - (one > other);
+}
+
+/*
+ * The scan itself takes a CPU, so whoever had that CPU is now waiting for the exporter. The exporter is therefore never
+ * the holder of an ongoing wait, and a wait that has had no other holder is not listed.
+ */
+static void list_waiter(struct stalls *stalls, const struct runnable *waiter, uint64_t now_ns)
+{
+    const struct runqueues *runqueues = &stalls->runqueues;
+    struct stall_list **list = &stalls->by_slot[waiter->task.slot].ongoing;
+    unsigned cpu = (unsigned)(waiter->part.cpu % runqueues->object->n_cpus);
+
+    if (!stall_list_takes(*list, waiter->wait_ns))
+        return;
+
+    struct holder_search search = {log_of(stalls, &waiter->part),
+                                   runqueues_current_slice(runqueues, cpu, waiter->part.to_ns), runqueues->own_pid};
+    struct holder holder = holder_find(&search, &waiter->part, waiter->wait_ns);
+    if (holder.by != HELD_BY_TASK && waiter->wait_ns < STALL_MIN_NS)
+        return;
+    if (holder.by == HELD_BY_UNKNOWN) {
+        search.ignored_pid = 0;
+        if (holder_find(&search, &waiter->part, waiter->wait_ns).by == HELD_BY_TASK)
             return;
-
-    struct listed_stall *listed = list_insert(&stalls->recent, stall.wait_ns);
-    if (!listed)
-        return;
-    *listed = (struct listed_stall){stall.wait_ns, ended_ns, cpu, stall.task, stall.ran};
-    copy_cgroup(stalls, &stall.task, listed->cgroup);
-    copy_cgroup(stalls, &stall.ran, listed->ran_cgroup);
-}
-
-static void gather_recent(struct stalls *stalls, uint64_t now_ns)
-{
-    const struct object *object = &stalls->collector->object;
-    const struct sched_cpu *first = object->rows;
-    struct stall_list *recent = &stalls->recent;
-    size_t kept = 0;
-
-    for (size_t i = 0; i < recent->n; i++)
-        if (recent->items[i].at_ns + RECENT_NS >= now_ns)
-            memmove(&recent->items[kept++], &recent->items[i], sizeof(recent->items[i]));
-    recent->n = kept;
-    for (unsigned cpu = 0; cpu < object->n_cpus; cpu++)
-        for (size_t window = 0; window < STALL_WINDOWS; window++)
-            gather_stall(stalls, cpu, rows_on_cpu(object, &first->stalls[window], cpu), now_ns);
-}
-
-static uint64_t unstamped_age_ns(struct stalls *stalls, const struct unstamped_list *earlier,
-                                 const struct sighting *sighting, uint64_t now_ns)
-{
-    struct unstamped task = {sighting->task.tid, sighting->switches, now_ns};
-
-    for (size_t i = 0; i < earlier->n; i++)
-        if (earlier->items[i].tid == task.tid && earlier->items[i].switches == task.switches)
-            task.since_ns = earlier->items[i].since_ns;
-    if (stalls->unstamped.n < UNSTAMPED_MAX)
-        stalls->unstamped.items[stalls->unstamped.n++] = task;
-    return now_ns - task.since_ns;
-}
-
-static void take_sighting(struct stalls *stalls, const struct unstamped_list *earlier, const struct sighting *sighting,
-                          uint64_t now_ns)
-{
-    if (sighting->cpu >= stalls->collector->object.n_cpus)
-        return;
-    if (sighting->kind == SIGHTING_RUNNING) {
-        stalls->running[sighting->cpu] = sighting->task;
-        return;
     }
-
-    uint64_t wait_ns =
-        sighting->kind == SIGHTING_WAITING ? sighting->wait_ns : unstamped_age_ns(stalls, earlier, sighting, now_ns);
-    uint64_t *oldest_ns = &stalls->oldest_by_slot_ns[MIN(sighting->task.slot, stalls->slots->n_slots)];
-    struct listed_stall *listed = wait_ns > 0 ? list_insert(&stalls->ongoing, wait_ns) : NULL;
-
-    *oldest_ns = MAX(*oldest_ns, wait_ns);
-    if (listed)
-        *listed = (struct listed_stall){wait_ns, now_ns, sighting->cpu, sighting->task};
+    add_to(stalls, list, &(struct listed_stall){waiter->wait_ns, now_ns, cpu, waiter->task, holder});
 }
 
-static void gather_ongoing(struct stalls *stalls, uint64_t now_ns)
+void stalls_gather_ongoing(struct stalls *stalls, uint64_t now_ns)
 {
-    const struct object *object = &stalls->collector->object;
-    const struct unstamped_list earlier = stalls->unstamped;
-    AUTO_CLOSE int fd = bpf_iter_create(stalls->scan_link_fd);
-    struct sighting sightings[256];
-    size_t held = 0;
-    ssize_t len;
+    struct scan scan = {.stalls = stalls};
 
-    stalls->ongoing.n = stalls->unstamped.n = 0;
-    memset(stalls->oldest_by_slot_ns, 0, stalls->slots->n_slots * sizeof(*stalls->oldest_by_slot_ns));
-    memset(stalls->running, 0, object->n_cpus * sizeof(*stalls->running));
-
-    /* A read ends where the kernel's buffer does, which may be inside a record. */
-    while ((len = read(fd, (char *)sightings + held, sizeof(sightings) - held)) > 0) {
-        size_t n = (held + (size_t)len) / sizeof(*sightings);
-
-        for (size_t i = 0; i < n; i++)
-            take_sighting(stalls, &earlier, &sightings[i], now_ns);
-        held = (held + (size_t)len) % sizeof(*sightings);
-        memmove(sightings, sightings + n, held);
+    stalls->oldest_ns = 0;
+    for (size_t slot = 0; slot < stalls->n_slots; slot++) {
+        stalls->oldest_by_slot_ns[slot] = 0;
+        free(stalls->by_slot[slot].ongoing);
+        stalls->by_slot[slot].ongoing = NULL;
     }
-    health_loss(&stalls->collector->health, "task_scan_failed")->count += len < 0;
-    for (struct listed_stall *listed = stalls->ongoing.items; listed < stalls->ongoing.items + stalls->ongoing.n;
-         listed++) {
-        listed->ran = stalls->running[listed->cpu];
-        copy_cgroup(stalls, &listed->task, listed->cgroup);
-        copy_cgroup(stalls, &listed->ran, listed->ran_cgroup);
+    health_loss(&stalls->collector->health, "task_scan_failed")->count +=
+        runqueues_scan(&stalls->runqueues, now_ns, take_waiter, &scan) < 0;
+
+    /* Longest first, so that no holder is looked up for a wait that a later one pushes out of its list. */
+    struct runnable *waiters = (struct runnable *)scan.waiters.data;
+    size_t n = scan.waiters.len / sizeof(*waiters);
+    if (n > 0)
+        qsort(waiters, n, sizeof(*waiters), longest_first);
+    for (size_t i = 0; i < n; i++)
+        list_waiter(stalls, &waiters[i], now_ns);
+    buf_free(&scan.waiters);
+}
+
+static void forget_holder(struct stall_list *list, unsigned slot)
+{
+    for (size_t i = 0; list && i < list->n; i++)
+        if (list->items[i].holder.task.slot == slot)
+            list->items[i].holder.task.slot = SLOT_UNKNOWN;
+}
+
+void stalls_forget_slot(struct stalls *stalls, unsigned slot)
+{
+    free(stalls->by_slot[slot].recent);
+    free(stalls->by_slot[slot].ongoing);
+    stalls->by_slot[slot] = (struct slot_stalls){0};
+    for (size_t other = 0; other < stalls->n_slots; other++) {
+        forget_holder(stalls->by_slot[other].recent, slot);
+        forget_holder(stalls->by_slot[other].ongoing, slot);
     }
 }
 
-void stalls_tick(struct stalls *stalls, uint64_t now_ns)
+static void merge_into(struct stall_list *merged, const struct stall_list *list)
 {
-    gather_recent(stalls, now_ns);
-    gather_ongoing(stalls, now_ns);
+    for (size_t i = 0; list && i < list->n; i++)
+        stall_list_add(merged, &list->items[i]);
 }
 
-static void write_task(struct buf *out, const char *key, const struct task_note *task, const char *cgroup)
+void stalls_respond(const struct stalls *stalls, const struct request *request, struct response *response)
 {
-    static const char *const policies[] = {"other", "fifo", "rr", "batch", "unknown", "idle", "deadline", "ext"};
-    char comm[sizeof(task->comm) + 1] = "";
-    int prio = task->prio - 1;
+    const char *cgroup = request_param(request, "cgroup");
+    struct stall_list ongoing = {0}, recent = {0};
+    int wanted = cgroup ? cgroup_slots_find(stalls->slots, cgroup) : 0;
 
-    if (task->tid == 0) {
-        buf_printf(out, ",\"%s\":null", key);
+    if (wanted < 0) {
+        response_fail(response, 400, "no cgroup '%.300s'; give its cgroup or path label, as sched_cgroup_info has it",
+                      cgroup);
         return;
     }
-    memcpy(comm, task->comm, sizeof(task->comm));
-    buf_printf(out, ",\"%s\":{\"comm\":", key);
-    text_put_quoted(out, comm);
-    buf_printf(out, ",\"pid\":%u,\"tid\":%u,\"cgroup\":", task->pid, task->tid);
-    text_put_quoted(out, cgroup);
-    buf_printf(out, ",\"policy\":\"%s\"", task->policy < ARRAY_SIZE(policies) ? policies[task->policy] : "unknown");
-    if (prio >= 100)
-        buf_printf(out, ",\"nice\":%d", prio - 120);
-    else if (prio >= 0)
-        buf_printf(out, ",\"rt_priority\":%d", 99 - prio);
-    buf_putc(out, '}');
-}
-
-static void write_list(struct buf *out, const struct stall_list *list, uint64_t now_ns)
-{
-    for (const struct listed_stall *listed = list->items; listed < list->items + list->n; listed++) {
-        buf_puts(out, listed == list->items ? "\n{\"wait_seconds\":" : ",\n{\"wait_seconds\":");
-        buf_put_seconds(out, listed->wait_ns);
-        buf_puts(out, ",\"seconds_ago\":");
-        buf_put_seconds(out, now_ns - MIN(listed->at_ns, now_ns));
-        buf_printf(out, ",\"cpu\":%u", listed->cpu);
-        write_task(out, "task", &listed->task, listed->cgroup);
-        write_task(out, "ran", &listed->ran, listed->ran_cgroup);
-        buf_putc(out, '}');
+    for (size_t slot = 0; slot < stalls->n_slots; slot++) {
+        if (cgroup && slot != (size_t)wanted)
+            continue;
+        merge_into(&ongoing, stalls->by_slot[slot].ongoing);
+        merge_into(&recent, stalls->by_slot[slot].recent);
     }
-}
 
-void stalls_write_json(const struct stalls *stalls, uint64_t now_ns, struct buf *out)
-{
-    buf_puts(out, "{\"ongoing\":[");
-    write_list(out, &stalls->ongoing, now_ns);
-    buf_puts(out, "],\n\"recent\":[");
-    write_list(out, &stalls->recent, now_ns);
-    buf_puts(out, "]}\n");
+    uint64_t now_ns = clock_now_ns();
+    response->content_type = "application/json";
+    buf_puts(&response->body, "{\"ongoing\":");
+    stall_list_write(&ongoing, stalls->slots, now_ns, &response->body);
+    buf_puts(&response->body, ",\n\"recent\":");
+    stall_list_write(&recent, stalls->slots, now_ns, &response->body);
+    buf_puts(&response->body, "}\n");
 }

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Each CPU's running total of time in soft and hard interrupts. Most distributions' kernels keep no such total, so the
+ * programs at an interrupt's entry and exit add to this one. A hard interrupt inside a softirq is already covered by
+ * the softirq. Softirqs that ksoftirqd runs are left out, because they are that thread's own work.
+ *
+ * Only a CPU itself writes its row, but other CPUs read it. A reader that races with an exit may count that interrupt
+ * twice, and never misses it.
+ */
+#pragma once
+
+#include "bpf/object.h"
+
+enum interrupt_kind {
+    INTERRUPT_NONE,
+    INTERRUPT_SOFT,
+    INTERRUPT_HARD,
+};
+
+struct interrupt_cpu {
+    __u64 total_ns; /* of the interrupts that have ended */
+    __u64 since_ns; /* the start of the one in progress, or 0 */
+    __u8 kind;      /* of the one in progress */
+    bool has_news;  /* one has begun since the last context switch */
+
+    /* The sched object writes the rest. It is here so that a waker on another CPU reads only one cache line. */
+    bool in_ksoftirqd, is_idle;
+    __u64 taken;          /* the totals of taken time up to the start of the current slice: see sched/clock.h */
+    __u64 kernel_read_ns; /* when the kernel's figures were last read */
+} ROW_ALIGNED;
+
+SHARED_ARRAY(interrupts, struct interrupt_cpu);
+
+static __always_inline struct interrupt_cpu *interrupts_here(void)
+{
+    return array_at(&interrupts, bpf_get_smp_processor_id());
+}
+
+/* Returns whether it had to discard an earlier interrupt, whose exit was never reported. */
+static __always_inline bool interrupt_begin(struct interrupt_cpu *cpu, enum interrupt_kind kind, __u64 now_ns)
+{
+    if (!cpu || (kind == INTERRUPT_SOFT ? cpu->in_ksoftirqd : cpu->kind == INTERRUPT_SOFT))
+        return false;
+
+    /* The kind comes first, so that a hard interrupt of this very program leaves the rest alone. */
+    ONCE(cpu->kind) = kind;
+    bool discards = ONCE(cpu->since_ns) != 0;
+    ONCE(cpu->since_ns) = now_ns;
+    cpu->has_news = true;
+    return discards;
+}
+
+static __always_inline void interrupt_close(struct interrupt_cpu *cpu)
+{
+    ONCE(cpu->since_ns) = 0;
+    ONCE(cpu->kind) = INTERRUPT_NONE;
+}
+
+static __always_inline void interrupt_end(struct interrupt_cpu *cpu, enum interrupt_kind kind, __u64 now_ns)
+{
+    if (!cpu || cpu->kind != kind)
+        return;
+    if (LIKELY(cpu->since_ns - 1 < now_ns))
+        ONCE(cpu->total_ns) += now_ns - cpu->since_ns;
+    interrupt_close(cpu);
+}
+
+/* It includes the interrupt in progress. */
+static __always_inline __u64 interrupt_total_ns(const struct interrupt_cpu *cpu, __u64 now_ns)
+{
+    __u64 since_ns = ONCE(cpu->since_ns), total_ns = ONCE(cpu->total_ns);
+
+    return since_ns - 1 < now_ns ? total_ns + (now_ns - since_ns) : total_ns;
+}
+
+/* These two read the clock themselves, for a program that has no other use for it. */
+static __always_inline bool interrupt_enter(enum interrupt_kind kind)
+{
+    return is_measuring() && interrupt_begin(interrupts_here(), kind, bpf_ktime_get_ns());
+}
+
+static __always_inline void interrupt_leave(enum interrupt_kind kind)
+{
+    struct interrupt_cpu *cpu = interrupts_here();
+
+    if (cpu && cpu->kind == kind)
+        interrupt_end(cpu, kind, bpf_ktime_get_ns());
+}

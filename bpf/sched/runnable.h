@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Describes runnable tasks for the tick, which finds the waits that are still going on. It holds no lock. */
+#pragma once
+
+#include "bpf/sched/wait.h"
+
+/* The thread's entry may change meanwhile. Returns false if it did. */
+static __always_inline bool describe_stamped_wait(const struct thread *live, const struct task_struct *task,
+                                                  struct sched_cpu *cpu, __u64 now_ns, struct runnable *ret)
+{
+    __u64 since_ns = ONCE(live->wait_since_ns);
+    struct throttle throttle;
+
+    if (!is_current(since_ns) || since_ns > now_ns || live->blamed_until_ns > now_ns ||
+        thread_missed_a_switch(live, task))
+        return true;
+    throttle_find(live, task, cpu, now_ns, &throttle);
+    clock_measure_wait(live, task, cpu, now_ns, &ret->part);
+    if (throttle.length_ns > 0) { /* describe only the stretch since the throttle */
+        __u64 after_ns = now_ns - throttle.began_ns - throttle.last_ns;
+
+        ret->part =
+            (struct wait_part){.from_ns = ret->part.to_ns - after_ns, .to_ns = ret->part.to_ns, .cpu = ret->cpu};
+    }
+    earlier_part_merge(task, &ret->part);
+    ret->kind = RUNNABLE_WAITING;
+    ret->wait_ns = now_ns - since_ns - throttle.length_ns;
+    return ONCE(live->wait_since_ns) == since_ns && throttle.length_ns <= now_ns - since_ns;
+}
+
+/* Returns false for a task whose wait is not one to report. */
+static __always_inline bool describe_wait(const struct task_struct *task, __u32 account, struct runnable *ret)
+{
+    const struct cfs_rq *queue = quota_queue(task);
+    struct sched_cpu *cpu = array_at(&cpus, ret->cpu);
+    const struct thread *live = thread_find(task->pid);
+    enum priority priority = priority_of(task, account);
+
+    if (!cpu || victim_of(task, account, priority) & GOES_LAST || (queue && queue->throttle_count != 0) ||
+        !filter_passes_task(task) || !FILTER_PASSES_CPU(ret->cpu))
+        return false;
+    ret->kind = RUNNABLE_UNSTAMPED;
+    ret->is_low = priority == PRIORITY_LOW;
+    return !live || describe_stamped_wait(live, task, cpu, bpf_ktime_get_ns(), ret);
+}
+
+/* No event reports a write to cpu.idle. So if a thread's cached account is out of date, all threads look again. */
+static __always_inline void check_cached_account(const struct task_struct *task, __u32 account)
+{
+    const struct thread *thread = thread_find(task->pid);
+
+    if (thread && thread->account_key != 0 && (thread->account ^ account) & GOES_LAST)
+        ATOMIC_ADD(policy.epoch, EPOCH_STEP);
+}
+
+/* Returns false for a task that is not to be reported. `ret` must be zeroed. */
+static __always_inline bool describe_runnable(const struct task_struct *task, struct runnable *ret)
+{
+    bool is_reader = (__u32)task->pid == (__u32)bpf_get_current_pid_tgid();
+
+    if (task_is_blocked(task) || (!is_measuring() && !is_reader))
+        return false;
+
+    __u32 account = account_of(task, NULL);
+    check_cached_account(task, account);
+    ret->cpu = task_cpu(task);
+    ret->switches = (__u32)(task->nvcsw + task->nivcsw);
+    note_task(&ret->task, task, account_slot(account));
+    if (is_reader) {
+        ret->kind = RUNNABLE_READER;
+        ret->sees_steal = config.n_slots && steal_total_ns(task_rq(task)) != 0;
+        return true;
+    }
+    return task->on_cpu || describe_wait(task, account, ret);
+}

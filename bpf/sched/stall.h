@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Records what /stalls needs, and leaves the search to user space. Each slot keeps its longest waits, each with its
+ * longest part: a CPU and a span of time. Each CPU keeps a log of the tasks that held it. bpf/abi/stalls.h has the
+ * layouts.
+ */
+#pragma once
+
+#include "bpf/sched/state.h"
+
+#define EARLIER_PARTS 1024
+#define EARLIER_PART_MIN_NS (STALL_MIN_NS / 8)
+
+SHARED_ARRAY(stalls, struct stall);
+
+/* The longest part of a wait that has changed CPU. A thread's entry has no room for it, and few waits need it. */
+struct earlier_part {
+    __u64 wait_id;
+    struct wait_part part;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, EARLIER_PARTS);
+    __type(key, __u32);
+    __type(value, struct earlier_part);
+} earlier_parts SEC(".maps");
+
+/* A task's count of switches stays the same throughout a wait. */
+static __always_inline __u64 wait_id_of(const struct task_struct *task)
+{
+    return (__u64)(task->nvcsw + task->nivcsw) << 32 | (__u32)task->pid;
+}
+
+static __always_inline void part_keep_longer(struct wait_part *longest, const struct wait_part *part)
+{
+    if (wait_part_ns(part) > wait_part_ns(longest))
+        *longest = *part;
+}
+
+/* If two waiting threads need one entry, the later one gets it. The other one's holder may then be unknown. */
+static __always_inline void earlier_part_save(const struct task_struct *task, const struct wait_part *part)
+{
+    struct earlier_part *earlier = array_at(&earlier_parts, (__u32)task->pid % EARLIER_PARTS);
+
+    if (!earlier || wait_part_ns(part) < EARLIER_PART_MIN_NS)
+        return;
+    if (earlier->wait_id == wait_id_of(task))
+        part_keep_longer(&earlier->part, part);
+    else
+        *earlier = (struct earlier_part){wait_id_of(task), *part};
+}
+
+static __always_inline void earlier_part_merge(const struct task_struct *task, struct wait_part *longest)
+{
+    const struct earlier_part *earlier = array_at(&earlier_parts, (__u32)task->pid % EARLIER_PARTS);
+
+    if (earlier && earlier->wait_id == wait_id_of(task))
+        part_keep_longer(longest, &earlier->part);
+}
+
+/* For a wait that ends without a switch, so that the next one has the same id. */
+static __always_inline void earlier_part_forget(const struct task_struct *task)
+{
+    struct earlier_part *earlier = array_at(&earlier_parts, (__u32)task->pid % EARLIER_PARTS);
+
+    if (earlier && earlier->wait_id == wait_id_of(task))
+        earlier->wait_id = 0;
+}
+
+/* The lock works as in thread_claim. */
+static __always_inline bool stall_try_lock(struct stall *stall)
+{
+    ATOMIC_ADD(stall->writers, 1);
+    if (ONCE(stall->writers) == 1)
+        return true;
+    ATOMIC_ADD(stall->writers, -1);
+    return false;
+}
+
+/* Returns the record, locked, or NULL if it holds a longer wait. If another CPU is writing it, the next one is tried.
+ */
+static __always_inline struct stall *stall_lock(__u32 slot, __u32 choice, __u64 wait_ns)
+{
+#pragma unroll
+    for (__u32 i = 0; i < 2; i++) {
+        struct stall *stall = array_at(&stalls, slot * STALLS_PER_SLOT + (choice + i) % STALLS_PER_SLOT);
+
+        if (!stall || LIKELY(ONCE(stall->wait_ns) >= wait_ns))
+            return NULL;
+        if (stall_try_lock(stall))
+            return stall;
+    }
+    return NULL;
+}
+
+/* Offers a wait that ends now. Successive waits of one task compete for different records. */
+static __always_inline void stall_offer(const struct task_struct *task, __u32 slot, const struct wait_part *longest,
+                                        __u64 since_ns, __u64 now_ns)
+{
+    struct stall *stall = stall_lock(slot, (__u32)task->pid + task_switches(task), now_ns - since_ns);
+
+    if (!stall)
+        return;
+    if (ONCE(stall->wait_ns) < now_ns - since_ns) {
+        ONCE(stall->wait_ns) = 0;
+        barrier();
+        stall->ended_ns = now_ns;
+        stall->part = *longest;
+        earlier_part_merge(task, &stall->part);
+        note_task(&stall->task, task, slot);
+        barrier();
+        ONCE(stall->wait_ns) = now_ns - since_ns;
+    }
+    ATOMIC_ADD(stall->writers, -1);
+}
+
+static __always_inline bool hold_is_logged(__u64 from_ns, __u64 to_ns)
+{
+    return (from_ns ^ to_ns) >= HOLD_SAMPLE_NS || to_ns - from_ns >= LONG_SLICE_NS;
+}
+
+/* Logs the slice that ends now. Its times are on the task clock. */
+static __noinline void hold_log(struct sched_cpu *cpu, const struct task_struct *task, __u64 from_ns, __u64 to_ns)
+{
+    struct hold_log *log = &cpu->hold_log;
+    struct hold *hold = &log->holds[log->latest % HOLDS];
+    __u64 length_ns = to_ns - from_ns, latest = log->latest;
+
+    if (from_ns >= to_ns)
+        return;
+    /* A task that others interrupt only briefly extends its entry, so that the log reaches further back. */
+    if (hold->task.tid == (__u32)task->pid && hold->length >= LONG_SLICE_NS >> HOLD_UNIT_SHIFT &&
+        from_ns - hold->until_ns < length_ns / 16)
+        length_ns += (__u64)hold->length << HOLD_UNIT_SHIFT;
+    else
+        hold = &log->holds[++latest % HOLDS];
+    hold->until_ns = to_ns;
+    hold->length = (__u32)min_of((length_ns >> HOLD_UNIT_SHIFT) + 1, ~0U);
+    note_task(&hold->task, task, cpu->running_slot);
+    barrier();
+    ONCE(log->latest) = latest;
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/collectors/sched/holders.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define PART_MIN_DIVISOR 8
+
+/* A hash table of the tasks that held the CPU. It has room for a whole log, and uses only as much as it needs. */
+struct tally {
+    size_t mask;
+    struct tallied {
+        const struct hold *latest; /* NULL while free */
+        __u64 ns;
+        bool has_short_slice;
+    } entries[2 * HOLDS];
+};
+
+static __u64 hold_length_ns(const struct hold *hold)
+{
+    return (__u64)hold->length << HOLD_UNIT_SHIFT;
+}
+
+static void tally_add(struct tally *tally, const struct hold *hold, const struct wait_part *part)
+{
+    __u64 from_ns = MAX(hold->until_ns - MIN(hold_length_ns(hold), hold->until_ns), part->from_ns);
+    __u64 to_ns = MIN(hold->until_ns, part->to_ns);
+    size_t at = hold->task.tid & tally->mask;
+
+    if (from_ns >= to_ns)
+        return;
+    while (tally->entries[at].latest && tally->entries[at].latest->task.tid != hold->task.tid)
+        at = (at + 1) & tally->mask;
+
+    struct tallied *entry = &tally->entries[at];
+    bool is_short = hold_length_ns(hold) < LONG_SLICE_NS;
+    /* One short slice may be a bystander's that was sampled by chance. Only further ones stand for a whole period. */
+    entry->ns += is_short && entry->has_short_slice ? HOLD_SAMPLE_NS : to_ns - from_ns;
+    entry->has_short_slice |= is_short;
+    if (!entry->latest)
+        entry->latest = hold;
+}
+
+/* Copies the entries that end after the part began, the latest first. The CPU may be overwriting the oldest. */
+static size_t copy_holds(const struct hold_log *log, const struct wait_part *part, struct hold *ret)
+{
+    __u64 latest = __atomic_load_n(&log->latest, __ATOMIC_ACQUIRE), later_ns = UINT64_MAX;
+    size_t n = 0;
+
+    for (size_t age = 0; age < HOLDS - 2; age++) {
+        ret[n] = log->holds[(latest - age) % HOLDS];
+        if (ret[n].until_ns <= part->from_ns || ret[n].until_ns > later_ns)
+            break;
+        later_ns = ret[n].until_ns;
+        n += later_ns < part->to_ns + hold_length_ns(&ret[n]);
+    }
+    return n;
+}
+
+static struct holder longest_task(const struct holder_search *search, const struct wait_part *part)
+{
+    struct hold holds[HOLDS];
+    size_t n = copy_holds(search->log, part, holds + 1) + 1;
+    struct holder longest = {0};
+    struct tally tally;
+
+    holds[0] = search->current;
+    for (tally.mask = 1; tally.mask + 1 < 2 * n;)
+        tally.mask = 2 * tally.mask + 1;
+    memset(tally.entries, 0, (tally.mask + 1) * sizeof(tally.entries[0]));
+    for (size_t i = 0; i < n; i++)
+        if (search->ignored_pid == 0 || holds[i].task.pid != search->ignored_pid)
+            tally_add(&tally, &holds[i], part);
+
+    for (const struct tallied *entry = tally.entries; entry <= tally.entries + tally.mask; entry++) {
+        if (entry->ns <= longest.held_ns)
+            continue;
+        longest = entry->latest->task.tid != 0 ? (struct holder){HELD_BY_TASK, entry->ns, entry->latest->task}
+                                               : (struct holder){HELD_BY_IDLE, entry->ns};
+    }
+    longest.held_ns = MIN(longest.held_ns, part->to_ns - part->from_ns);
+    return longest;
+}
+
+struct holder holder_find(const struct holder_search *search, const struct wait_part *part, __u64 wait_ns)
+{
+    static const enum held_by by_taker[N_TAKERS] = {
+        [TAKER_INTERRUPT] = HELD_BY_INTERRUPT, [TAKER_STEAL] = HELD_BY_STEAL};
+
+    if (wait_part_ns(part) < wait_ns / PART_MIN_DIVISOR)
+        return (struct holder){0};
+
+    struct holder holder = longest_task(search, part);
+    /* Many short interrupts add up to more than any one of many tasks, yet explain little of the wait. */
+    for (size_t taker = 0; taker < N_TAKERS; taker++)
+        if (part->taken_ns[taker] > holder.held_ns && part->taken_ns[taker] > wait_part_ns(part) / 4)
+            holder = (struct holder){by_taker[taker], part->taken_ns[taker]};
+    return holder;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Scans all threads for the ones that are runnable: who is waiting right now, for how long, and who is running. */
+#pragma once
+
+#include "bpf/abi/sched.h"
+#include "exporter/loader/object.h"
+
+#define UNSTAMPED_MAX 256
+
+/* Tasks that were waiting with no timestamp. One that has not run by the next scan has waited at least since this one.
+ */
+struct unstamped_list {
+    size_t n;
+    struct unstamped {
+        uint32_t tid, switches;
+        uint64_t since_ns;
+    } items[UNSTAMPED_MAX];
+};
+
+/* The fields after `link_fd` hold the results of the latest scan. */
+struct runqueues {
+    const struct object *object;
+    int link_fd;
+    struct unstamped_list unstamped;
+    struct task_note *running; /* by CPU; all zeros for an idle one */
+    uint32_t own_pid;          /* as the kernel knows it, also inside a pid namespace */
+    bool sees_steal;
+};
+
+typedef void waiter_visitor(void *context, const struct runnable *waiter);
+
+int runqueues_init(struct runqueues *runqueues, const struct object *object, int link_fd);
+void runqueues_free(struct runqueues *runqueues);
+
+/* Visits each waiting task that has not asked to go last. After a failure, some may have been visited. */
+int runqueues_scan(struct runqueues *runqueues, uint64_t now_ns, waiter_visitor *visit, void *context);
+
+/* The slice that a CPU is in, up to `until_ns` on its task clock. All zeros if the CPU has switched since the scan. */
+struct hold runqueues_current_slice(const struct runqueues *runqueues, unsigned cpu, uint64_t until_ns);
