@@ -15,6 +15,12 @@ groups:
       # The share of its runnable time that a cgroup loses. The floor is in thread-seconds lost per second.
       - {record: "sched:neighbor:share", expr: vector(0.25)}
       - {record: "sched:neighbor:floor", expr: vector(0.05)}
+      - {record: "sched:kernel:share", expr: vector(0.25)}
+      - {record: "sched:kernel:floor", expr: vector(0.05)}
+      - {record: "sched:interrupt:share", expr: vector(0.25)}
+      - {record: "sched:interrupt:floor", expr: vector(0.05)}
+      - {record: "sched:steal:share", expr: vector(0.1)}
+      - {record: "sched:steal:floor", expr: vector(0.05)}
       - {record: "sched:throttled:share", expr: vector(0.25)}
       - {record: "sched:throttled:floor", expr: vector(0.05)}
 
@@ -54,6 +60,30 @@ groups:
 
       - record: cgroup:sched_neighbor_wait_seconds:rate5m
         expr: sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause="neighbor"}[5m]))
+
+      - record: cgroup:sched_kernel_wait_seconds:rate5m
+        expr: sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause="kernel"}[5m]))
+
+      # A cgroup whose waits are mostly low_priority has asked to go last, so its time on a CPU raises no alert either.
+      - record: cgroup:sched_interrupted_seconds:rate5m
+        expr: |
+          rate(sched_cgroup_interrupted_seconds_total[5m])
+          unless ignoring (by) (
+            sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause="low_priority"}[5m]))
+            > sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause!="low_priority"}[5m])))
+
+      # Interrupts and steal take time both from waiting threads and from running ones.
+      - record: cgroup:sched_interrupt_lost_seconds:rate5m
+        expr: |
+          sum without (cause, by) (
+            rate(sched_cgroup_wait_cause_seconds_total{cause="interrupt"}[5m])
+            or cgroup:sched_interrupted_seconds:rate5m{by="interrupt"})
+
+      - record: cgroup:sched_steal_lost_seconds:rate5m
+        expr: |
+          sum without (cause, by) (
+            rate(sched_cgroup_wait_cause_seconds_total{cause="steal"}[5m])
+            or cgroup:sched_interrupted_seconds:rate5m{by="steal"})
 
       - record: cgroup:sched_throttled_seconds:rate5m
         expr: rate(sched_cgroup_throttled_seconds_total[5m])
@@ -133,6 +163,50 @@ groups:
             The main culprit is {{ .Labels.culprit }}.{{ end }}
           runbook: docs/alerts.md#schedservicedelayedbyneighbor
 
+      - alert: SchedServiceDelayedByKernel
+        expr: |
+          (cgroup:sched_kernel_wait_seconds:rate5m{cgroup!~"kernel|other"} > scalar(sched:kernel:floor))
+          / cgroup:sched_runnable_seconds:rate5m > scalar(sched:kernel:share)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A service waits for CPUs that kernel threads hold.
+          description: >-
+            {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
+            time to kernel threads.
+            {{- $victim := printf "job=%q, instance=%q, cgroup=%q" $labels.job $labels.instance $labels.cgroup }}
+            {{- $all := printf "rate(sched_cgroup_wait_kernel_seconds_total{%s}[5m])" $victim }}
+            {{- $named := printf "rate(sched_cgroup_wait_kernel_seconds_total{%s, thread!='rest'}[5m])" $victim }}
+            {{- range printf "topk(1, %s > scalar(sum(%s)) / 10)" $named $all | query }}
+            The main one is {{ .Labels.thread }}.{{ end }}
+          runbook: docs/alerts.md#schedservicedelayedbykernel
+
+      - alert: SchedServiceDelayedByInterrupts
+        expr: |
+          (cgroup:sched_interrupt_lost_seconds:rate5m{cgroup!~"kernel|other"} > scalar(sched:interrupt:floor))
+          / cgroup:sched_runnable_seconds:rate5m > scalar(sched:interrupt:share)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Interrupts take a service's CPU time.
+          description: >-
+            {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
+            time to soft and hard interrupts.
+          runbook: docs/alerts.md#schedservicedelayedbyinterrupts
+
+      - alert: SchedServiceDelayedBySteal
+        expr: |
+          (cgroup:sched_steal_lost_seconds:rate5m{cgroup!~"kernel|other"} > scalar(sched:steal:floor))
+          / cgroup:sched_runnable_seconds:rate5m > scalar(sched:steal:share)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The hypervisor takes a service's CPU time.
+          description: >-
+            {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
+            time to the hypervisor, as steal time.
+          runbook: docs/alerts.md#schedservicedelayedbysteal
+
       - alert: SchedServiceThrottled
         expr: |
           (cgroup:sched_throttled_seconds:rate5m{cgroup!~"kernel|other"} > scalar(sched:throttled:floor))
@@ -148,6 +222,8 @@ groups:
 
       # The gauge falls to 0 whenever the task gets to run, so take its maximum over 2 minutes.
       # With "for" at 3 minutes, a single stall of less than a minute raises no alert.
+      # A cgroup's gauge also counts tasks at nice 1 to 9, which the node's leaves out. So the description names the
+      # cgroup whose wait is nearest to the node's, and not the one with the longest.
       - alert: SchedTaskStarved
         expr: max_over_time(sched_runqueue_oldest_wait_seconds[2m]) > scalar(sched:starved:seconds)
         for: 3m
@@ -157,7 +233,8 @@ groups:
           description: >-
             A task on {{ $labels.instance }} has waited {{ $value | humanizeDuration }} for a CPU.
             {{- $node := printf "{job=%q, instance=%q}" $labels.job $labels.instance }}
-            {{- range printf "topk(1, max_over_time(sched_cgroup_runqueue_oldest_wait_seconds%s[2m]))" $node | query }}
+            {{- $waits := printf "max_over_time(sched_cgroup_runqueue_oldest_wait_seconds%s[2m])" $node }}
+            {{- range printf "bottomk(1, %s > %f - 0.1)" $waits $value | query }}
             It is in {{ .Labels.cgroup }}.{{ end }}
           runbook: docs/alerts.md#schedtaskstarved
 

@@ -6,6 +6,9 @@ from rules.node import TARGET, Split, cgroup, series, waits
 
 NODE = "SchedNodeLatencyHigh"
 NEIGHBOR = "SchedServiceDelayedByNeighbor"
+KERNEL = "SchedServiceDelayedByKernel"
+INTERRUPTS = "SchedServiceDelayedByInterrupts"
+STEAL = "SchedServiceDelayedBySteal"
 THROTTLED = "SchedServiceThrottled"
 STARVED = "SchedTaskStarved"
 STORM = "SchedSoftirqStorm"
@@ -57,6 +60,10 @@ def delayed(share, culprit):
     return firing(NEIGHBOR, f"{API} on node1 loses {share}% of its runnable time to neighbors.{named}", cgroup=API)
 
 
+def losing(alert, share, to):
+    return firing(alert, f"{API} on node1 loses {share}% of its runnable time to {to}", cgroup=API)
+
+
 def dropping(collector, share, reason):
     return firing(DROPPED, f"The {collector} collector on node1 drops about {share}% of its samples. "
                   f"The main reason is {reason}.", collector=collector)
@@ -87,11 +94,14 @@ def other_drops(rate):
 
 
 CASES = [
-    # Nobody is paged for these three.
+    # Nobody is paged for these four.
     Case("a quiet node whose few wakeups are slow", [(70, waits(30, 0, 30))], quiet=(NODE, FAST_BURN, SLOW_BURN)),
     Case("a nice-19 job on a busy node",
          [(18, {**waits(0, 0, 5000, priority="low"), **cgroup("/backup", 0.1, low_priority=4)})],
          quiet=(NODE, NEIGHBOR, FAST_BURN)),
+    Case("a BestEffort pod on a CPU with interrupts and steal",
+         [(13, cgroup("k8s/a/b/c", 0.8, low_priority=0.2, interrupted={"interrupt": 0.4, "steal": 0.3}))],
+         quiet=(INTERRUPTS, STEAL)),
     Case("a pod at its own quota",
          [(18, {**cgroup(API, 0.5, throttled=3, culprits={"/web": 0.4}, self=0.1),
                 **waits(0, 0, 500, kind="preempted")})],
@@ -123,14 +133,40 @@ CASES = [
          quiet=(NEIGHBOR, THROTTLED)),
 
     Case("faults that are younger than a delay of 10 minutes",
-         [(10, {**waits(945, 0, 55), **cgroup(API, 0.5, culprits={"/hog": 0.5}), **softirqs(0.01, 1), UP: None})],
-         quiet=(NODE, NEIGHBOR, STORM, ABSENT)),
+         [(10, {**waits(945, 0, 55), **cgroup(API, 0.5, culprits={"/hog": 0.5}), **softirqs(0.01, 1), UP: None,
+                **cgroup("/db", 0.1, threads={"kswapd": 1}, interrupt=1, steal=1)})],
+         quiet=(NODE, NEIGHBOR, KERNEL, INTERRUPTS, STEAL, STORM, ABSENT)),
     Case("faults that are younger than a delay of 15 minutes",
          [(15, {**cgroup(API, 0.5, throttled=3), **drops("sched", thread_table_full=3000)})],
          quiet=(THROTTLED, DROPPED)),
 
+    Case("reclaim, and worse kernel threads elsewhere",
+         [(13, {**cgroup(API, 0.5, threads={"kswapd": 0.15, "kworker": 0.06, "rest": 0.29}),
+                **cgroup(API, 90, threads={"kcompactd": 5}, instance="node2"),
+                **cgroup("/db", 90, threads={"ksoftirqd": 5})})],
+         [losing(KERNEL, 50, "kernel threads. The main one is kswapd.")], quiet=(NEIGHBOR,)),
+    Case("kernel threads too small to have names", [(13, cgroup(API, 0.5, threads={"rest": 0.49, "migration": 0.01}))],
+         [losing(KERNEL, 50, "kernel threads.")]),
+    Case("interrupts that pass the share only with running and waiting time together",
+         [(13, cgroup(API, 0.8, interrupt=0.2, interrupted={"interrupt": 0.2, "steal": 0.04}))],
+         [losing(INTERRUPTS, 40, "soft and hard interrupts.")], quiet=(STEAL, NEIGHBOR)),
+    Case("steal that passes the share only with running and waiting time together",
+         [(13, cgroup(API, 0.92, steal=0.08, interrupted={"interrupt": 0.04, "steal": 0.08}))],
+         [losing(STEAL, 16, "the hypervisor, as steal time.")], quiet=(INTERRUPTS, NEIGHBOR)),
+    Case("an interrupted service that never waits", [(13, cgroup(API, 1, interrupted={"interrupt": 0.5}))],
+         [losing(INTERRUPTS, 50, "soft and hard interrupts.")]),
+    Case("losses to the kernel and the hypervisor that are small, or not a service's",
+         [(13, {**cgroup("/tiny", 0.01, threads={"kswapd": 0.04}, interrupt=0.04, steal=0.04),
+                **cgroup("/large", 8, threads={"kswapd": 2}, interrupted={"interrupt": 2, "steal": 0.9}),
+                **cgroup("kernel", 1, interrupted={"interrupt": 0.5, "steal": 0.4}),
+                **cgroup("other", 1, threads={"kswapd": 2})})],
+         quiet=(KERNEL, INTERRUPTS, STEAL)),
+
     Case("a starved task", [(5, STARVING)], [STARVED_API]),
     Case("a starved task that gets a turn now and then", [(1, STARVING), (1, {})] * 2 + [(1, STARVING)], [STARVED_API]),
+    Case("a starved task, a shorter wait, and a longer one at nice 5",
+         [(5, {**STARVING, **{series("sched_cgroup_runqueue_oldest_wait_seconds", cgroup=name): seconds
+                              for name, seconds in (("/web", 2), ("/niced", 50))}})], [STARVED_API]),
     Case("one stall", [(3, {}), (1, STARVING), (2, {})], quiet=(STARVED,)),
 
     Case("a softirq storm on one CPU", [(16, softirqs(0.01, 0.8, 0.01, 0.01))],

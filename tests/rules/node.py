@@ -27,16 +27,21 @@ def waits(*rates, kind="wakeup", priority="normal"):
     return {series("sched_runqueue_wait_seconds", kind=kind, priority=priority): Split(*rates)}
 
 
-def cgroup(name, oncpu, throttled=0, culprits=None, instance="node1", **causes):
+def cgroup(name, oncpu, throttled=0, culprits=None, threads=None, interrupted=None, instance="node1", **causes):
+    """`threads` splits the cause kernel, and `interrupted` is a part of `oncpu`."""
+    def split(metric, label, rates):
+        return {series(f"sched_cgroup_{metric}_seconds_total", **{label: key}, **own): rate
+                for key, rate in rates.items()}
+
     own = {"cgroup": name, "instance": instance}
-    culprits = culprits or {}
-    causes = {"neighbor": sum(culprits.values()), "self": 0, "low_priority": 0, **causes}
+    culprits, threads = culprits or {}, threads or {}
+    causes = {"neighbor": sum(culprits.values()), "kernel": sum(threads.values()), "self": 0, "low_priority": 0,
+              **causes}
     return {
         series("sched_cgroup_oncpu_seconds_total", **own): oncpu,
         series("sched_cgroup_throttled_seconds_total", **own): throttled,
-        **{series("sched_cgroup_wait_cause_seconds_total", cause=cause, **own): rate for cause, rate in causes.items()},
-        **{series("sched_cgroup_wait_culprit_seconds_total", culprit=culprit, **own): rate
-           for culprit, rate in culprits.items()},
+        **split("wait_cause", "cause", causes), **split("wait_culprit", "culprit", culprits),
+        **split("wait_kernel", "thread", threads), **split("interrupted", "by", interrupted or {}),
     }
 
 

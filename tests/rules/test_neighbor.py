@@ -62,6 +62,11 @@ def check_rules_fit_real_metrics(server):
                       "instance:sched_wakeups:rate5m > 100",
                       "instance:sched_wakeups_over_8ms:ratio_rate5m > -1e-9 < 0.5",
                       "instance:sched_slo_burn:rate1h > 0 < 50",
+                      "count(cgroup:sched_kernel_wait_seconds:rate5m)",
+                      'count(cgroup:sched_interrupted_seconds:rate5m{by="steal"})',
+                      'sum(cgroup:sched_interrupted_seconds:rate5m{by="interrupt"}) > 0',
+                      "sum(cgroup:sched_interrupt_lost_seconds:rate5m) > 0",
+                      "count(cgroup:sched_steal_lost_seconds:rate5m / cgroup:sched_runnable_seconds:rate5m)",
                       'collector:sched_exporter_events:rate5m{collector="sched"} > 100',
                       'collector:sched_exporter_events:rate5m{collector="softirq"} > 0'):
         wait_for(lambda: len(server.query(condition)) == 1, what=condition, interval=0.2)

@@ -79,8 +79,9 @@ def test_alert_has_cases_a_severity_and_a_runbook(alert):
 
 
 def test_a_harmless_case_pages_nobody():
-    cases = [case for case in CASES if case.name.startswith(("a quiet node", "a nice-19 job", "a pod at its own"))]
-    assert len(cases) == 3
+    harmless = ("a quiet node", "a nice-19 job", "a BestEffort pod", "a pod at its own")
+    cases = [case for case in CASES if case.name.startswith(harmless)]
+    assert len(cases) == len(harmless)
     assert {ALERTS[firing.alert]["labels"]["severity"] for case in cases for firing in case.fires} == {"info"}
 
 
