@@ -46,6 +46,9 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
               PER_SECOND, {"{{collector}}: {{reason}}": top(DROPPED.rate("collector, reason"))}),
         graph("Tables in use", "On the fullest node. The thread table starts to lose samples at about 75%.",
               SHARE, {"{{map}}": fullness(Metric("sched_exporter_map_entries"), "sched_exporter_map_capacity", "map")}),
+        graph("Nodes that lack a feature", "What their kernels do not let the exporter see. Without softirq_time, "
+              "hardirq_time or steal_time, that time is blamed on the task that was on the CPU. Physical machines have "
+              "no steal time.", NUMBER, {"{{name}}": zeros(Metric("sched_exporter_feature"), "name")}),
     ]],
     "What does it cost?": [[
         graph("CPUs in probes", "Paid by the measured tasks. More than 1% of a node's CPUs deserves a filter.",

@@ -1,7 +1,14 @@
+from .causes import by_cause, by_kernel_thread
 from .grafana import NUMBER, SECONDS, SHARE, TO_CULPRIT, TO_NODE, TO_SERVICE, Board, graph, stat
-from .promql import CULPRITS, EIGHT_MS, OLDEST_WAIT, ONE_MS, THROTTLED, VICTIMS, WAKEUPS, Metric, top
+from .promql import (CULPRITS, EIGHT_MS, INTERRUPTED, KERNEL_THREADS, OLDEST_WAIT, ONE_MS, THROTTLED, VICTIMS, WAKEUPS,
+                     Metric, top)
 
 COLLECTORS = Metric("sched_exporter_collector_success")
+
+
+def worst_nodes(by: str) -> dict[str, str]:
+    return {"{{instance}}": top(INTERRUPTED.rate("instance", extra=f'by="{by}"'))}
+
 
 BOARD = Board("fleet", "Which nodes and services wait for a CPU.", {
     "Is it bad?": [[
@@ -24,6 +31,11 @@ BOARD = Board("fleet", "Which nodes and services wait for a CPU.", {
               SHARE, {"{{instance}}": top(WAKEUPS.share_above(EIGHT_MS, "instance"))}, to=TO_NODE),
         graph("Worst nodes: oldest wait going on", "A rising line is a starving task. The node's /stalls names it.",
               SECONDS, {"{{instance}}": top(OLDEST_WAIT.gauge(by="instance"))}, to=TO_NODE),
+    ], [
+        graph("Worst nodes: CPUs lost to interrupts", "Taken from running threads. 1 is a whole CPU. The node's "
+              "dashboard shows the CPU and the softirq.", NUMBER, worst_nodes("interrupt"), to=TO_NODE),
+        graph("Worst nodes: CPUs lost to steal", "Taken from running threads by the hypervisor. 1 is a whole CPU. "
+              "Move the virtual machine, or give it dedicated CPUs.", NUMBER, worst_nodes("steal"), to=TO_NODE),
     ]],
     "Which services?": [[
         graph("Worst services: threads waiting", "Over all nodes. 1 means that one thread was always waiting.",
@@ -32,10 +44,11 @@ BOARD = Board("fleet", "Which nodes and services wait for a CPU.", {
               NUMBER, {"{{cgroup}}": top(THROTTLED.rate("cgroup"))}, to=TO_SERVICE),
     ]],
     "Why?": [[
-        graph("Threads waiting, by cause", "Much neighbor: weights or placement are wrong. Much self: too many "
-              "threads for the CPUs.", NUMBER, {"{{cause}}": VICTIMS.rate("cause")}, stack=True),
+        by_cause("neighbor: weights or placement are wrong. self: too many threads for the CPUs. kernel, interrupt or "
+                 "steal: open the node's dashboard.", VICTIMS),
         graph("Worst culprits: threads kept waiting", "Who ran while other cgroups waited. Limit or move the top one. "
               "rest is the sum of those too small to name.",
               NUMBER, {"{{culprit}}": top(CULPRITS.rate("culprit"))}, to=TO_CULPRIT),
+        by_kernel_thread(KERNEL_THREADS),
     ]],
 })

@@ -1,6 +1,8 @@
+from .causes import by_cause, by_kernel_thread, lost_while_running
 from .grafana import (NUMBER, PER_SECOND, SECONDS, SHARE, TO_CULPRIT, TO_SERVICE, Board, graph, heatmaps, quantiles,
                       stat)
-from .promql import CULPRITS, EIGHT_MS, OLDEST_WAIT, THROTTLED, VICTIMS, WAITS, WAKEUPS, Metric, top
+from .promql import (CULPRITS, EIGHT_MS, INTERRUPTED, KERNEL_THREADS, OLDEST_WAIT, THROTTLED, VICTIMS, WAITS, WAKEUPS,
+                     Metric, top)
 
 ALL_WAITS = Metric("sched_runqueue_wait_seconds")
 ONCPU = Metric("sched_oncpu_seconds")
@@ -35,11 +37,16 @@ BOARD = Board("node", "How long a node's tasks wait for a CPU, and why.", one_no
     "Who waits, and why?": [[
         graph("Victims: threads waiting", "1 means that one thread of the cgroup was always waiting.",
               NUMBER, {"{{cgroup}}": top(VICTIMS.rate("cgroup"))}, to=TO_SERVICE),
-        graph("Threads waiting, by cause", "What held the CPU. Much neighbor: see the culprits. Much kernel: see the "
-              "interrupts. Much idle: deep C-states or steal time.",
-              NUMBER, {"{{cause}}": VICTIMS.rate("cause")}, stack=True),
+        by_cause("What held the CPU. neighbor: see the culprits. kernel: see the kernel threads. interrupt: see the "
+                 "softirqs. steal: the hypervisor is short of CPUs. idle: deep C-states.", VICTIMS),
         graph("Culprits: threads kept waiting", "Who ran while other cgroups waited. Limit or move the top one.",
               NUMBER, {"{{culprit}}": top(CULPRITS.rate("culprit"))}, to=TO_CULPRIT),
+    ], [
+        by_kernel_thread(KERNEL_THREADS),
+        lost_while_running(INTERRUPTED),
+        graph("CPUs lost while running, by cgroup", "Whose time on a CPU went to interrupts or steal. One cgroup far "
+              "above the rest shares a CPU with a device's interrupts, or sends many packets itself.",
+              NUMBER, {"{{cgroup}}": top(INTERRUPTED.rate("cgroup"))}, to=TO_SERVICE),
     ], [
         graph("Threads waiting, by CPU", "The ten worst. One far above the rest points to pinning or a cpuset.",
               NUMBER, busiest_cpus("sched_cpu_runqueue_wait_seconds_total")),

@@ -1,3 +1,4 @@
+from .causes import by_cause, by_kernel_thread, lost_while_running
 from .grafana import (NUMBER, SECONDS, SHARE, TO_CULPRIT, TO_NODE, TO_SERVICE, Board, graph, heatmaps, quantiles, stat,
                       variable)
 from .promql import EIGHT_MS, ONE_MS, Metric, top
@@ -17,6 +18,7 @@ CAUSES = chosen("sched_cgroup_wait_cause_seconds_total")
 WAITING = chosen(CAUSES.name, 'cause!="low_priority"')
 NEIGHBOR = chosen(CAUSES.name, 'cause="neighbor"')
 THROTTLED = chosen("sched_cgroup_throttled_seconds_total")
+INTERRUPTED = chosen("sched_cgroup_interrupted_seconds_total")
 ONCPU = chosen("sched_cgroup_oncpu_seconds_total")
 
 BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", variables=(
@@ -34,6 +36,8 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
              SHARE, {"ratio": f"{NEIGHBOR.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.5)),
         stat("Throttled per CPU time", "Lost to its own quota. From 10%, raise the limit or use fewer threads.",
              SHARE, {"ratio": f"{THROTTLED.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.5)),
+        stat("Interrupted share of CPU time", "Went to interrupts or steal. From 10%, its work is noticeably slower.",
+             SHARE, {"share": f"{INTERRUPTED.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.25)),
     ], heatmaps("Waits", "Weight in the milliseconds is contention.", WAITS), [
         graph("Share of slow waits", "Exact with any buckets. More than 1% above 8 ms shows in tail latency.",
               SHARE, {"longer than 1 ms": WAITS.share_above(ONE_MS), "longer than 8 ms": WAITS.share_above(EIGHT_MS)}),
@@ -50,12 +54,15 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
               empty="No wait above 1 s"),
     ]],
     "Why?": [[
-        graph("Threads waiting, by cause", "neighbor: raise its weight or CPU request. self: use fewer threads. "
-              "kernel: see the node's interrupts. idle: C-states or steal time. low_priority: it asked to go last.",
-              NUMBER, {"{{cause}}": CAUSES.rate("cause")}, stack=True),
+        by_cause("neighbor: raise its weight or CPU request. self: use fewer threads. kernel: see the kernel threads. "
+                 "interrupt: see the node's softirqs. steal: the hypervisor is short of CPUs. idle: deep C-states. "
+                 "low_priority: it asked to go last.", CAUSES),
         graph("Culprits: threads kept waiting", "The neighbor cause, by who ran. Limit or move the top one.",
               NUMBER, {"{{culprit}}": top(chosen("sched_cgroup_wait_culprit_seconds_total").rate("culprit"))},
               to=TO_CULPRIT),
+    ], [
+        by_kernel_thread(chosen("sched_cgroup_wait_kernel_seconds_total")),
+        lost_while_running(INTERRUPTED),
     ], [
         graph("Threads throttled", "Held by a CPU quota. Above 0, the limit is costing time.",
               NUMBER, {"{{cgroup}}": top(THROTTLED.rate("cgroup"))}),

@@ -93,7 +93,21 @@ def test_a_chosen_victim_shows_its_culprit(scene, storage, chosen):
     culprits = answer(scene, storage, find("service", "Culprits: threads kept waiting"), **chosen)
     assert {labels["culprit"]: value for labels, value in culprits}[scene.hog] > 0.02
     [(_, ratio)] = answer(scene, storage, find("service", "Held up by neighbors per CPU time"), **chosen)
-    assert ratio > 0.5
+    # Time that the hypervisor takes is not the hog's, but still counts as the victim's CPU time.
+    [(_, taken)] = answer(scene, storage, find("service", "Interrupted share of CPU time"), **chosen)
+    assert ratio > 0.5 * (1 - taken)
+
+
+def test_a_service_shows_what_interrupts_and_steal_took_of_its_time_on_a_cpu(scene):
+    def values(title, label):
+        series = answer(scene, (3, "native"), find("service", title), cgroup=scene.hog)
+        return {labels.get(label): value for labels, value in series}
+
+    lost, [used] = values("CPUs lost while running", "by"), values("CPUs in use", "cgroup").values()
+    assert set(lost) == {"interrupt", "steal"} <= set(values("Threads waiting, by cause", "cause"))
+    # The softirqs that follow a timer interrupt reach every thread that spins.
+    assert 0 < lost["interrupt"] < used
+    assert values("Interrupted share of CPU time", None) == {None: pytest.approx(sum(lost.values()) / used)}
 
 
 @each_storage

@@ -29,6 +29,17 @@ def test_every_name_used_is_exported():
     assert sorted((ON_PANELS | in_variables) - {*EXPORTED, *classic, "up"}) == []
 
 
+def test_causes_have_the_colors_of_the_page():
+    on_page = dict(re.findall(r'(\w+): \["(#\w+)"', (ROOT / "exporter/commands/page.html").read_text()))
+    graphs = [query.panel for board in BOARDS for query in queries(board)
+              if query.target["legendFormat"] in ("{{cause}}", "{{by}}")]
+    assert graphs and on_page
+    for graph in graphs:
+        colors = {one["matcher"]["options"]: one["properties"][0]["value"]["fixedColor"]
+                  for one in graph["fieldConfig"]["overrides"]}
+        assert colors.items() >= on_page.items(), graph["title"]
+
+
 def test_every_link_sets_variables_that_its_dashboard_has():
     by_uid = {board["uid"]: board for board in BOARDS.values()}
     assert len(by_uid) == len(BOARDS)
