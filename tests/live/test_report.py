@@ -49,7 +49,27 @@ def test_it_names_the_victim_and_its_culprit(live):
         found = re.search(rf"^  {victim.name}: ([\d.]+) (\w+) in \d+ waits\n((?:    .*\n)*)", report, re.M)
         length, unit = report.split()[:2]
         assert 0.25 / 0.6 < float(found[1]) * UNITS[found[2]] / (float(length) * UNITS[unit]) < 0.55 / 0.6
-        assert int(re.search(rf"culprit +(\d+)% .* {tree.name}/hog\ufffd1b", found[3])[1]) > 50
+        # The hog can be blamed only for the percentage that the hypervisor left.
+        left = 100 - sum(map(int, re.findall(r"cause +(\d+)% .* steal$", found[3], re.M)))
+        assert int(re.search(rf"culprit +(\d+)% .* {tree.name}/hog\ufffd1b", found[3])[1]) > left / 2, report
+
+
+def test_it_shows_the_softirq_time_of_a_sender_and_not_of_a_spinner(live):
+    """Loopback delivers each datagram in a softirq, inside the sender's system call."""
+    cpu = procfs.usable_cpus(live)[-1]
+    with Tree(live) as tree:
+        sender, spinner = tree.make_all("sender", "spinner")
+        with ready(sender.workload("packets", count=10**12, cpu=cpu, nice=-15),
+                   spinner.workload("spin", seconds=60, cpu=cpu, nice=-15)) as loads:
+            for load in loads:
+                load.start()
+            report = live.run(f"{live.program('sched_exporter')} --report 1s {DEEP} --filter.cgroup={tree.name}").stdout
+    section = report.partition("\nWho lost time while on a CPU\n")[2]
+    lost = {(cgroup, by): int(percent) for cgroup, by, percent
+            in re.findall(r"^  (\S+): .* to (\w+), (\d+)% of its .* on a CPU$", section, re.M)}
+    sender_share, spinner_share = (lost.get((one.name, "interrupt"), 0) / (100 - lost.get((one.name, "steal"), 0))
+                                   for one in (sender, spinner))
+    assert sender_share > max(0.1, 2 * spinner_share), report
 
 
 @pytest.mark.parametrize("by", ["pid", "tid"])

@@ -9,9 +9,11 @@ import pytest
 from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, THROTTLED, named
 from harness.cgroups import Tree
 from harness.exporter import Exporter
+from harness.wait import wait_for
 from harness.workload import ready, run_together
 
 WAIT = "sched_runqueue_wait_seconds"
+KERNEL, INTERRUPTED = "sched_cgroup_wait_kernel_seconds_total", "sched_cgroup_interrupted_seconds_total"
 CGROUP_HTML, TASK_HTML = '<img src=x onerror="alert(1)">&amp;\\n', "<img src=y>"
 
 
@@ -22,8 +24,13 @@ def exporter(live):
 
 
 def seconds(text):
-    number, unit = text.removesuffix("/s").split()
+    number, unit = text.splitlines()[0].removesuffix("/s").split()
     return float(number.replace(",", "")) * {"µs": 1e-6, "ms": 1e-3, "s": 1}[unit]
+
+
+def window_seconds(page):
+    """A wait counts whole when it ends, and a busy browser times a scrape late. Both skew a short window's rates."""
+    return int(re.search(r"Last (\d+) s", page["text"])[1])
 
 
 def by_name(rows):
@@ -53,13 +60,18 @@ def test_a_real_hog_is_named_as_text_and_nothing_leaves_the_origin(live, browser
             browser.open(proxy.origin)
             task = f"{TASK_HTML} {hog.name} tid {spinner.pid}, nice -10"
             page = browser.until("live", lambda page: any(hog.name in row[-1] for row in page["victims"])
-                                 and any(task in row for row in page["stalls"]))
+                                 and any(task in row for row in page["stalls"]) and window_seconds(page) >= 4)
         requests, errors = browser.requests(), browser.errors()
+        links = dict(browser.run("return [...victims.querySelectorAll('a')].map(a => [a.textContent, a.href])"))
+        route = links[hog.name].removeprefix(proxy.origin)
+        own = wait_for(lambda: json.loads(proxy.exporter.request(route).body)["recent"], what="a wait of the hog")
+        assert {stall["task"]["cgroup"] for stall in own} == {hog.name}
 
     _, waiting, _, throttled, causes, culprits = by_name(page["victims"])[victim.name]
     # Half of the time where autogroups even out the nice values, and nearly all of it elsewhere.
     assert 0.3 < seconds(waiting) < 1.3 and throttled == "–"
-    assert causes.startswith("neighbor")
+    # A busy hypervisor can take more than the hog does.
+    assert re.match(r"(steal \d+%, )?neighbor", causes)
     assert f"% {hog.name}" in culprits
     assert page["cells"]
     assert browser.run("return document.images.length") == 0
@@ -225,14 +237,68 @@ def test_a_quota_is_not_blamed_on_a_neighbor(after):
     assert page["victims"] == [["/pod", "250 ms/s", "–", "–", "750 ms/s", "", ""]]
 
 
-def test_a_starved_task_comes_first(after):
-    page = after(waits([0.0001] * 200), oldest=2.1, ongoing=[{
-        "wait_seconds": 2.1, "seconds_ago": 0.3, "cpu": 1,
-        "task": {"comm": "api", "pid": 8, "tid": 9, "cgroup": "/a", "policy": "other", "nice": 0},
-        "ran": {"comm": TASK_HTML, "pid": 7, "tid": 7, "cgroup": "/b", "policy": "fifo", "rt_priority": 1}}])
+def ongoing_wait(held_by, nice=0):
+    return {"wait_seconds": 2.1, "seconds_ago": 0.3, "cpu": 1, "held_by": held_by, "held_seconds": 1.5,
+            "task": {"comm": "api", "pid": 8, "tid": 9, "cgroup": "/a", "policy": "other", "nice": nice},
+            "ran": None if held_by in ("idle", "unknown") else
+            {"comm": TASK_HTML, "pid": 7, "tid": 7, "cgroup": "/b", "policy": "fifo", "rt_priority": 1}}
+
+
+@pytest.mark.parametrize("held_by, sentence, cell", [
+    ("task", f", held longest by {TASK_HTML}", f"{TASK_HTML} /b tid 7, fifo 1"),
+    ("interrupt", ", held longest by interrupts", "interrupts"),
+    ("steal", ", held longest by the hypervisor", "the hypervisor"),
+    ("idle", ", which is idle", "nothing: the CPU was idle"),
+    ("unknown", "", "not traced"),
+], ids=["task", "interrupt", "steal", "idle", "unknown"])
+def test_a_starved_task_comes_first_with_what_held_its_cpu(after, held_by, sentence, cell):
+    page = after(waits([0.0001] * 200), oldest=2.1, ongoing=[ongoing_wait(held_by)])
     assert page["verdict"] == "A task is starved: it has waited 2.1 s for a CPU"
-    assert page["because"] == f"api is queued on CPU 1, which runs {TASK_HTML}."
-    assert page["stalls"] == [["2.1 s", "ongoing", "1", "api /a tid 9", f"{TASK_HTML} /b tid 7, fifo 1"]]
+    assert page["because"] == f"api is queued on CPU 1{sentence}."
+    assert page["stalls"] == [["2.1 s", "ongoing", "1", "api /a tid 9", cell, "1.5 s"]]
+
+
+def test_a_starved_task_that_the_gauge_leaves_out_is_not_called_healthy(after):
+    page = after(waits([0.0001] * 200), ongoing=[ongoing_wait("task", nice=1)])
+    assert page["verdict"] == "A task is starved: it has waited 2.1 s for a CPU"
+
+
+def test_kernel_threads_are_named_by_family(after):
+    page = after(waits([0.02] * 200) | {
+        f'{ONCPU}{{cgroup="/api"}}': 0.5, f'{CAUSE}{{cgroup="/api",cause="kernel"}}': 0.4,
+        f'{CAUSE}{{cgroup="/api",cause="interrupt"}}': 0.1,
+        **{f'{KERNEL}{{cgroup="/api",thread="{thread}"}}': lost
+           for thread, lost in (("kworker", 0.05), ("rest", 0.2), ("kswapd", 0.14), ("migration", 0.01))}})
+    assert page["because"].endswith("The main cause is kernel (80%), above all kswapd.")
+    assert page["victims"][0][5] == "kernel 80% (kswapd, kworker), interrupt 20%"
+
+
+@pytest.mark.parametrize("by, thief", [("interrupt", "interrupts"), ("steal", "the hypervisor")])
+def test_time_lost_on_the_cpu_is_not_called_healthy(after, by, thief):
+    page = after(waits([0.0001] * 200) | {
+        f'{ONCPU}{{cgroup="/api"}}': 0.9, f'{INTERRUPTED}{{cgroup="/api",by="{by}"}}': 0.45,
+        f'{CAUSE}{{cgroup="/api",cause="{by}"}}': 0.1})
+    assert page["verdict"] == f"CPU time is lost to {thief}"
+    assert page["because"] == f"Worst off is /api: it loses 55% of its runnable time to {thief}."
+    assert page["victims"] == [["/api", f"900 ms/s\n{by} 50%", "100 ms/s", "–", "–", f"{by} 100%", ""]]
+
+
+def test_interrupts_that_are_few_or_hit_a_low_priority_job_are_healthy(after):
+    page = after(waits([0.0001] * 200) | {
+        f'{ONCPU}{{cgroup="/api"}}': 4, f'{INTERRUPTED}{{cgroup="/api",by="interrupt"}}': 0.1,
+        f'{ONCPU}{{cgroup="/tiny"}}': 0.02, f'{INTERRUPTED}{{cgroup="/tiny",by="steal"}}': 0.01,
+        f'{ONCPU}{{cgroup="/job"}}': 0.9, f'{INTERRUPTED}{{cgroup="/job",by="interrupt"}}': 0.5,
+        f'{CAUSE}{{cgroup="/job",cause="low_priority"}}': 0.1})
+    assert page["verdict"].startswith("Healthy")
+    assert [row[:2] for row in page["victims"]] == [["/api", "4 s/s"], ["/tiny", "20 ms/s\nsteal 50%"]]
+
+
+def test_every_cause_that_the_exporter_sends_has_a_color_of_its_own(exporter, browser, stepped):
+    stepped.open(exporter)
+    legend = dict(browser.run("return [...causes.children].map(one => "
+                              "[one.textContent.split(':')[0], one.firstChild.style.background])"))
+    assert set(legend) == {one.labels["cause"] for one in exporter.scrape().series(CAUSE)} - {"low_priority"}
+    assert len(set(legend.values())) == len(legend)
 
 
 def test_of_500_cgroups_the_worst_show_and_the_filter_finds_the_rest(after, browser):

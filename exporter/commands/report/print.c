@@ -81,7 +81,7 @@ static void print_each(const struct printer *printer, const char *title, const c
     }
 }
 
-/* Lists the causes or the culprits of one cgroup, leaving out those below 0.5% of its total wait, `whole_ns`. */
+/* Lists one cgroup's causes, culprits or kernel threads, leaving out those below 0.5% of its wait, `whole_ns`. */
 static void print_shares(const struct printer *printer, const struct series *first, const char *cgroup,
                          const char *label, uint64_t whole_ns)
 {
@@ -97,7 +97,8 @@ static void print_victims(const struct printer *printer)
     const struct series *causes = growth_of(printer->later, printer->earlier, "sched_cgroup_wait_cause_seconds_total");
     const struct series *culprits =
         growth_of(printer->later, printer->earlier, "sched_cgroup_wait_culprit_seconds_total");
-    const struct series *held = growth_of(printer->later, printer->earlier, "sched_cgroup_throttled_seconds_total");
+    const struct series *threads =
+        growth_of(printer->later, printer->earlier, "sched_cgroup_wait_kernel_seconds_total");
     const struct ranked_series *victims = rank(printer, waits, true, NULL);
 
     if (victims->ns > 0)
@@ -109,9 +110,45 @@ static void print_victims(const struct printer *printer)
                    growth_count(one->series->histogram));
         print_shares(printer, causes, cgroup, "cause", one->ns);
         print_shares(printer, culprits, cgroup, "culprit", one->ns);
+        print_shares(printer, threads, cgroup, "thread", one->ns);
     }
+}
 
-    victims = rank(printer, held, false, NULL);
+static uint64_t value_of(const struct series *first, const char *cgroup)
+{
+    for (const struct series *series = first; series; series = series->next)
+        if (streq(growth_label(series, "cgroup"), cgroup))
+            return series->value;
+    return 0;
+}
+
+/* Interrupts take a little from everyone who runs, so a loss below 1% of a cgroup's time on a CPU is left out. */
+static void print_interrupted(const struct printer *printer)
+{
+    const struct series *lost = growth_of(printer->later, printer->earlier, "sched_cgroup_interrupted_seconds_total");
+    const struct series *oncpu = growth_of(printer->later, printer->earlier, "sched_cgroup_oncpu_seconds_total");
+    unsigned shown = 0;
+
+    for (const struct ranked_series *one = rank(printer, lost, false, NULL); one->ns > 0 && shown < VICTIMS_SHOWN;
+         one++) {
+        const char *cgroup = growth_label(one->series, "cgroup");
+        uint64_t oncpu_ns = value_of(oncpu, cgroup);
+
+        if (oncpu_ns == 0 || one->ns < oncpu_ns / 100)
+            continue;
+        if (shown++ == 0)
+            buf_puts(printer->out, "\nWho lost time while on a CPU\n");
+        buf_printf(printer->out, "  %s: %s to %s, %.0f%% of its %s on a CPU\n", cgroup, duration_ns(one->ns).text,
+                   growth_label(one->series, "by"), 100 * (double)one->ns / (double)oncpu_ns,
+                   duration_ns(oncpu_ns).text);
+    }
+}
+
+static void print_throttled(const struct printer *printer)
+{
+    const struct series *held = growth_of(printer->later, printer->earlier, "sched_cgroup_throttled_seconds_total");
+    const struct ranked_series *victims = rank(printer, held, false, NULL);
+
     if (victims->ns > 0)
         buf_puts(printer->out, "\nWho was held by a CPU quota\n");
     for (const struct ranked_series *one = victims; one->ns > 0 && one < victims + VICTIMS_SHOWN; one++)
@@ -153,6 +190,8 @@ void report_print(struct buf *out, const struct options *options, struct snapsho
     print_each(&printer, options->report_by == REPORT_BY_PID ? "Run-queue wait of pid" : "Run-queue wait of tid",
                "report_task_wait_seconds", "id");
     print_victims(&printer);
+    print_interrupted(&printer);
+    print_throttled(&printer);
     print_stuck(&printer, "Still waiting for a CPU", "sched_runqueue_oldest_wait_seconds", "");
     print_stuck(&printer, "Still waiting in ", "sched_cgroup_runqueue_oldest_wait_seconds", "cgroup");
     print_stuck(&printer, "Still in a call of ", "sched_function_oldest_call_seconds", "probe");
