@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 # Without this, a failed assertion in a helper module would not show its values.
-pytest.register_assert_rewrite("harness", "dashboards", "lint", "live", "packages", "page", "promise", "rules")
+pytest.register_assert_rewrite("harness", "dashboards", "incidents", "lint", "live", "packages", "page", "promise",
+                               "rules")
 
 from harness.guest import KERNELS, Guest, GuestPool  # noqa: E402
 from harness.machine import Host, host_can_load_bpf  # noqa: E402

@@ -11,6 +11,8 @@ void run_disk(const struct options *options)
     int fd = (int)MUST(open(options->path, O_RDONLY | O_DIRECT));
 
     await_start();
-    for (long i = 0; i < options->count; i++)
+    for (long i = 0; i < options->count; i++) {
+        take_pause(options);
         MUST(pread(fd, block, sizeof(block), 0));
+    }
 }

@@ -6,7 +6,7 @@
 
 #include "workload.h"
 
-static void spin_for(uint64_t duration_ns)
+void spin_for(uint64_t duration_ns)
 {
     for (uint64_t end_ns = now_ns() + duration_ns; now_ns() < end_ns;)
         ;

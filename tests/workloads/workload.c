@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -19,16 +20,22 @@ static const struct workload {
     {"block", run_block, "block COUNT times for SECONDS in STATE, each time waking on another CPU"},
     {"bounce", run_bounce, "move the task whose id is PATH between CPUs 0 and 1, COUNT times, every SECONDS"},
     {"churn", run_churn, "make COUNT cgroups in PATH one by one, each removed after 2 ms"},
-    {"disk", run_disk, "read PATH COUNT times, past the page cache"},
-    {"packets", run_packets, "send COUNT datagrams over loopback"},
+    {"crypt", run_crypt, "map the device PATH through dm-crypt from before the start, and then remove the mapping"},
+    {"disk", run_disk, "read PATH COUNT times, past the page cache, each time after PAUSE"},
+    {"echo", run_echo, "answer the start, and each later byte of input, with an empty line"},
+    {"inherit", run_inherit, "hold a mutex that a FIFO thread on CPU PEER takes COUNT times, each time after PAUSE"},
+    {"packets", run_packets, "send COUNT datagrams over loopback, each after PAUSE"},
     {"periodic", run_periodic, "yield COUNT periods of 50 ms as a deadline task"},
     {"pingpong", run_pingpong, "pass a byte COUNT times to a child, in the cgroup PATH and on CPU PEER, and back"},
     {"populate", run_populate, "make COUNT cgroups in PATH"},
+    {"reader", run_reader, "for SECONDS, be woken every PAUSE by a child in the cgroup PATH and on CPU PEER"},
     {"relay", run_relay, "COUNT times spin 90% of SECONDS, then wake a child in the cgroup PATH for the rest"},
     {"sleep", run_sleep, "sleep COUNT times for SECONDS"},
     {"spin", run_spin, "keep COUNT threads runnable for SECONDS, or until SIGUSR1"},
     {"tenants", run_tenants, "spread COUNT threads over the populated PATH; one in each cgroup wakes every SECONDS"},
     {"threads", run_threads, "hold COUNT sleeping threads from before the start, and then end them"},
+    {"ticker", run_ticker, "for SECONDS, let COUNT threads sleep for PAUSE and spin for BUSY in turn"},
+    {"timeouts", run_timeouts, "COUNT times open a socket, let a read time out after PAUSE, and close it"},
 };
 
 static const struct policy {
@@ -37,7 +44,7 @@ static const struct policy {
     int priority;
 } policies[] = {
     {"other", SCHED_OTHER, 0}, {"batch", SCHED_BATCH, 0}, {"idle", SCHED_IDLE, 0},
-    {"fifo", SCHED_FIFO, 1},   {"rr", SCHED_RR, 1},
+    {"fifo", SCHED_FIFO, 1},   {"rr", SCHED_RR, 1},       {"fifo2", SCHED_FIFO, 2},
 };
 
 /* The kernel's own account of the main thread. */
@@ -62,6 +69,12 @@ uint64_t now_ns(void)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+void take_pause(const struct options *options)
+{
+    if (options->pause_ns > 0)
+        usleep((useconds_t)(options->pause_ns / 1000));
 }
 
 void pin_to_cpu(int pid, int cpu)
@@ -146,7 +159,8 @@ static void set_policy(const char *name)
 static _Noreturn void usage(void)
 {
     fputs("Usage: workload NAME [--count N] [--seconds S] [--path PATH] [--state sleep|stopped|uninterruptible]\n"
-          "                     [--cpu N] [--nice N] [--policy other|batch|idle|fifo|rr] [--cgroup FOLDER]\n",
+          "                     [--cpu N] [--nice N] [--policy other|batch|idle|fifo|fifo2|rr] [--cgroup FOLDER]\n"
+          "                     [--peer CPU] [--pause S] [--busy S]\n",
           stderr);
     for (size_t i = 0; i < LENGTH(workloads); i++)
         fprintf(stderr, "  %-10s %s\n", workloads[i].name, workloads[i].help);
@@ -161,7 +175,8 @@ static struct options apply_flags(int argc, char **argv)
         {"state", required_argument, NULL, 's'},  {"path", required_argument, NULL, 'f'},
         {"cpu", required_argument, NULL, 'c'},    {"nice", required_argument, NULL, 'i'},
         {"policy", required_argument, NULL, 'p'}, {"peer", required_argument, NULL, 'e'},
-        {"cgroup", required_argument, NULL, 'g'}, {0},
+        {"cgroup", required_argument, NULL, 'g'}, {"pause", required_argument, NULL, 'a'},
+        {"busy", required_argument, NULL, 'b'},   {0},
     };
     struct options options = {.count = 1, .duration_ns = NS_PER_S, .state = "sleep", .path = "", .peer_cpu = -1};
 
@@ -170,6 +185,10 @@ static struct options apply_flags(int argc, char **argv)
             options.count = (long)parse_number(optarg);
         else if (flag == 't')
             options.duration_ns = (uint64_t)(parse_number(optarg) * NS_PER_S);
+        else if (flag == 'a')
+            options.pause_ns = (uint64_t)(parse_number(optarg) * NS_PER_S);
+        else if (flag == 'b')
+            options.busy_ns = (uint64_t)(parse_number(optarg) * NS_PER_S);
         else if (flag == 's')
             options.state = optarg;
         else if (flag == 'f')

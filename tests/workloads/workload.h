@@ -14,6 +14,8 @@
 struct options {
     long count;
     uint64_t duration_ns;
+    uint64_t pause_ns;
+    uint64_t busy_ns;
     const char *state;
     const char *path;
     int peer_cpu; /* or -1 */
@@ -25,6 +27,8 @@ long must(long result, const char *call);
 
 uint64_t now_ns(void);
 uint64_t run_delay_ns(void); /* of the calling thread, from schedstat */
+void spin_for(uint64_t duration_ns);
+void take_pause(const struct options *options);
 void pin_to_cpu(int pid, int cpu);
 void join_cgroup(const char *folder);
 
@@ -37,13 +41,19 @@ void report_seconds(const char *name, uint64_t ns);
 void run_block(const struct options *options);
 void run_bounce(const struct options *options);
 void run_churn(const struct options *options);
+void run_crypt(const struct options *options);
 void run_disk(const struct options *options);
+void run_echo(const struct options *options);
+void run_inherit(const struct options *options);
 void run_packets(const struct options *options);
 void run_periodic(const struct options *options);
 void run_pingpong(const struct options *options);
 void run_populate(const struct options *options);
+void run_reader(const struct options *options);
 void run_relay(const struct options *options);
 void run_sleep(const struct options *options);
 void run_spin(const struct options *options);
 void run_tenants(const struct options *options);
 void run_threads(const struct options *options);
+void run_ticker(const struct options *options);
+void run_timeouts(const struct options *options);

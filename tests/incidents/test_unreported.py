@@ -1,0 +1,80 @@
+"""A wait whose events the kernel did not all report is dropped and counted, and never invented.
+
+The guests' kernels report everything. To withhold events, a test puts the thread's entry in the exporter's table back
+as it was before them.
+"""
+
+import json
+import re
+import time
+
+import pytest
+
+from harness import procfs
+from harness.blame import ranked
+from harness.wait import wait_for
+from incidents.stage import by_default_on, slow_case, stalls, waited
+
+pytestmark = by_default_on("6.1")
+
+ASLEEP_SECONDS = 1
+
+
+class Entry:
+    """A thread's entry as opaque bytes. A guest has so few threads that each is at the index of its tid."""
+
+    def __init__(self, exporter, tid):
+        self._guest = exporter.machine
+        descriptors = self._guest.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout
+        owned = re.findall(r"map_id:\s+(\d+)", descriptors)
+        [table] = [one for one in json.loads(self._guest.run("bpftool -j map show").stdout)
+                   if one.get("name") == "threads" and str(one["id"]) in owned]
+        self._place = f"id {table['id']} key hex {(tid % table['max_entries']).to_bytes(4, 'little').hex(' ')}"
+        assert int.from_bytes(self.read()[:4], "little") == tid
+
+    def read(self):
+        found = json.loads(self._guest.run(f"bpftool -j map lookup {self._place}").stdout)
+        return bytes(int(byte, 16) for byte in found["value"])
+
+    def write(self, data):
+        self._guest.run(f"bpftool map update {self._place} value hex {data.hex(' ')}")
+
+
+def await_sleep(guest, pid):
+    wait_for(lambda: "running" not in guest.read(f"/proc/{pid}/syscall"), what="the thread to block")
+
+
+@pytest.mark.parametrize("is_new", [True, slow_case(False)], ids=["first_seen_at_the_wakeup", "seen_before"])
+def test_a_wakeup_is_not_paired_with_a_much_later_switch(guest, exporter, tree, is_new):
+    """A thread's wakeup is reported, but not that it then runs and sleeps. A second later it is woken again."""
+    victim, hog = tree.take(2)
+    with victim.workload("echo", cpu=1) as echo, hog.workload("spin", seconds=600, cpu=1, policy="fifo") as spinner:
+        await_sleep(guest, echo.pid)
+        entry = Entry(exporter, echo.pid)
+        if is_new:
+            entry.write(bytes(len(entry.read())))
+        for one in (spinner, echo):
+            one.start()
+            wait_for(lambda: procfs.task_state(guest, one.pid) == "R", what="it to be runnable")
+        woken = entry.read()
+        spinner.finish_early()
+        echo.process.readline()
+        await_sleep(guest, echo.pid)
+        entry.write(woken)
+        time.sleep(ASLEEP_SECONDS)
+
+        before, earlier = ranked(exporter, victim), procfs.run_delay_seconds(guest, echo.pid)
+        assert [one for one in stalls(exporter)["ongoing"] if one["task"]["tid"] == echo.pid] == []
+        echo.process.send()
+        echo.process.readline()
+        await_sleep(guest, echo.pid)
+        growth, delay = ranked(exporter, victim) - before, procfs.run_delay_seconds(guest, echo.pid) - earlier
+        assert waited(growth, victim) < delay + 0.2 * ASLEEP_SECONDS
+        assert growth.value("sched_exporter_dropped_total", reason="unpaired") == 1
+
+        # Its next wait is a sample again.
+        echo.process.send()
+        echo.process.readline()
+        later = exporter.scrape() - before
+    assert waited(later, victim) > waited(growth, victim)
+    assert later.value("sched_exporter_dropped_total", reason="unpaired") == 1
