@@ -21,12 +21,12 @@ struct interrupt_cpu {
     __u64 total_ns; /* of the interrupts that have ended */
     __u64 since_ns; /* the start of the one in progress, or 0 */
     __u8 kind;      /* of the one in progress */
-    bool has_news;  /* one has begun since the last context switch */
+    bool has_news;  /* there is time that no context switch has accepted yet */
 
     /* The sched object writes the rest. It is here so that a waker on another CPU reads only one cache line. */
     bool in_ksoftirqd, is_idle;
-    __u64 taken;          /* the totals of taken time up to the start of the current slice: see sched/clock.h */
-    __u64 kernel_read_ns; /* when the kernel's figures were last read */
+    __u64 taken;              /* the totals of taken time up to the start of the current slice: see sched/clock.h */
+    __u64 kernel_read_due_ns; /* when the kernel's own figures are next to be read */
 } ROW_ALIGNED;
 
 SHARED_ARRAY(interrupts, struct interrupt_cpu);

@@ -13,13 +13,19 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct rq {
+    struct task_struct *curr;
     __u64 clock, clock_task, clock_pelt;
     unsigned long lost_idle_time;
     __u64 prev_steal_time, prev_steal_time_rq;
 };
 
+struct hrtimer {
+    __s64 _softexpires;
+};
+
 struct cfs_bandwidth {
-    __s64 hierarchical_quota; /* -1 if neither this group nor any above it has a quota */
+    __u64 quota; /* all ones for none */
+    struct hrtimer period_timer;
 };
 
 struct task_group {
@@ -32,7 +38,8 @@ struct task_group {
 /* Each pair is when a throttle began and the total of those that ended. A kernel has one pair or two. */
 struct cfs_rq {
     struct rq *rq;
-    int throttle_count;
+    struct task_group *tg;
+    int throttle_count; /* by its own group's quota and those above */
     __u64 throttled_clock_self, throttled_clock_self_time;
     __u64 throttled_clock_pelt, throttled_clock_pelt_time;
     __u64 throttled_clock_task, throttled_clock_task_time;
@@ -43,6 +50,7 @@ struct thread_info {
 };
 
 struct sched_entity {
+    struct sched_entity *parent;
     struct cfs_rq *cfs_rq;
     unsigned char sched_delayed; /* 6.12 */
 };

@@ -47,6 +47,12 @@ static __always_inline __u64 min_of(__u64 a, __u64 b)
     return a < b ? a : b;
 }
 
+/* A difference of two totals, held between 0 and a limit. */
+static __always_inline __u64 growth_within(__s64 growth, __u64 limit)
+{
+    return growth > 0 ? min_of((__u64)growth, limit) : 0;
+}
+
 /* A word of kernel memory at an address whose type the verifier does not know. It is 0 if it cannot be read. */
 static __always_inline __u64 read_word(__u64 base, __s64 offset)
 {

@@ -65,6 +65,7 @@ int sched_migrate(const __u64 *args)
 
         wait_settle(thread, task, victim_of(task, account, priority_of(task, account)), now_ns, &longest);
         earlier_part_save(task, &longest);
+        hold_log_current(task, &longest);
     }
     thread->taken_mark = taken_now(destination, NULL, now_ns);
     throttle_mark_destination(thread, task, destination, now_ns);
@@ -80,21 +81,24 @@ int sched_inherit(const __u64 *args)
 {
     const struct task_struct *task = (void *)args[0];
     struct thread *thread = thread_in_wait(task);
-    struct sched_cpu *here = this_cpu();
+    struct sched_cpu *here = this_cpu(), *cpu = array_at(&cpus, task_cpu(task));
     __u64 now_ns = bpf_ktime_get_ns();
 
-    if (!thread || !here || thread->blamed_until_ns > now_ns)
+    if (!thread || !here || !cpu || thread->blamed_until_ns > now_ns)
         return 0;
 
     if (FILTER_PASSES_CPU(task_cpu(task)) && filter_passes_task(task)) {
         __u32 account = account_of(task, thread);
         enum priority priority = priority_of(task, account);
+        struct wait_part whole;
 
+        clock_measure_wait(thread, task, cpu, now_ns, &whole);
+        hold_log_current(task, &whole);
         wait_settle_last(thread, task, victim_of(task, account, priority), now_ns);
         wait_count(here, thread, task, slot_row(here, account_slot(account)), priority, now_ns);
     }
     earlier_part_forget(task);
-    wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns), false);
+    wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns));
     thread->queue = 0; /* its new class decides whether a quota applies */
     return 0;
 }

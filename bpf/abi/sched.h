@@ -104,7 +104,7 @@ struct thread {
     __u64 blamed_until_ns;  /* the part of the wait before this time has been charged */
     __u64 throttle_mark_ns; /* its queue's total of throttled time at blamed_until_ns */
     __u64 taken_mark;       /* its CPU's totals of taken time at blamed_until_ns: see bpf/sched/clock.h */
-    __u32 account_key;      /* from the cgroup's id and the epoch for which `account` is valid */
+    __u32 account_key;      /* from the cgroup and the epoch for which `account` is valid */
     __u32 displaced;
     __u16 switches; /* the kernel's count at the last switch-out, which shows if one was not reported */
     __u16 queue;    /* which queue throttle_mark_ns belongs to, with QUEUE_HELD; or 0 */
@@ -168,14 +168,14 @@ struct ring {
     __u16 steps[RING_STEPS];
 };
 
-/* A queue's latest throttle that a switch on this CPU saw. */
-#define THROTTLE_NOTES 16
+/* The latest throttles that began on a CPU. */
+#define THROTTLES_LOGGED 128
 
-struct throttle_note {
-    __u64 began_ns;
-    __u64 total_before_ns;
-    __u64 resumed_ns; /* when the throttle before it ended */
-    __u32 queue;
+struct throttle {
+    __u64 began_ns, ended_ns;
+    __u64 total_before_ns; /* the earlier throttled time of the group's queue */
+    __u64 taken_ns;        /* the CPU's, when it began */
+    __u16 group;           /* whose quota ran out; 0 in an unused entry */
 };
 
 /* A CPU's sources of taken time, as they were last read. */
@@ -184,11 +184,13 @@ struct taken_reading {
     __u64 unseen_interrupt_ns; /* how far the kernel's own total of interrupt time is ahead of ours */
 };
 
-/* The throttled part of a wait. */
-struct throttle {
-    __u64 length_ns;         /* of all throttles in the wait */
-    __u64 began_ns, last_ns; /* the last of them, and its length */
-    __u64 resumed_ns;        /* where there were several: when the one before the last ended */
+/* An unthrottled part of a wait, on the wall clock. */
+#define STRETCHES_MAX 8
+
+struct stretch {
+    __u64 from_ns, to_ns;
+    __u64 to_task_ns; /* its end on the task clock, if a throttle began then; else 0 */
+    __u64 total_ns;   /* the time to charge: more than its length if it stands for others too */
 };
 
 /* Working memory for charging a throttled wait. BPF's stack is small, and on 5.10 a global function takes no pointers.
@@ -196,8 +198,11 @@ struct throttle {
 struct settlement {
     __u64 from_ns, to_ns;   /* the span being charged, on the wall clock */
     struct wait_part whole; /* the same span */
-    struct throttle throttle;
-    struct wait_part stretch, longest;
+    __u64 searched_from_ns, searched_from_task_ns, unthrottled_ns;
+    __u32 n_stretches;
+    __u32 stride, n_to_skip; /* of more stretches than fit, one in each `stride` is kept */
+    struct stretch stretches[STRETCHES_MAX];
+    struct wait_part current, longest;
 };
 
 #define LONGEST_WINDOW_NS 60000000000ULL
@@ -221,20 +226,25 @@ struct sched_cpu {
     __u64 run_since_ns, run_since_wall_ns;
     __u64 taken_ns; /* all taken time up to the start of the current slice: the task clock is this far behind */
 
-    struct longest longest[2]; /* this CPU's latest minute with a wait, and the one before */
-    __u64 unblamed_until_ns;   /* the result of blame_latest_runs */
+    struct longest longest[2];   /* this CPU's latest minute with a wait, and the one before */
+    __u64 kernel_read_latest_ns; /* the latest time for the next reading of the kernel's figures */
     struct taken_reading reading;
-    __u64 rq_clock_lag_ns; /* how far the scheduler's clock is behind ours */
+
+    __u64 seen_grains[N_TAKERS]; /* `reading` as of the start of the current slice */
+    __u64 rq_clock_lag_ns;       /* how far the scheduler's clock is behind ours */
+    __u64 rq_synced_ns;          /* when that was last measured */
     __u64 rq_identity;
+    __u64 unblamed_until_ns; /* the result of blame_latest_runs */
+    __u64 latest_hold;       /* an index into `holds`, modulo HOLDS */
     struct hist wait[N_WAIT_KINDS][N_PRIORITIES];
     struct hist oncpu[N_SLICE_ENDS];
     struct hist offcpu[N_OFF_STATES];
     struct hist throttled;
     struct ring ring;
-    __u64 last_throttle_ns; /* when the latest of the notes began */
-    struct throttle_note throttles[THROTTLE_NOTES];
+    __u64 latest_throttle; /* an index into `throttles`, modulo THROTTLES_LOGGED */
+    struct throttle throttles[THROTTLES_LOGGED];
     struct settlement settlement;
-    struct hold_log hold_log;
+    struct hold holds[HOLDS];
     struct slot_row slots[SLOT_FIRST_NAMED + NAMES_MAX] ROW_ALIGNED; /* the loader cuts it to n_slots */
 };
 _Static_assert(sizeof(struct sched_cpu) < 4 << 20, "older kernels hold a map's value to 4 MiB: lower NAMES_MAX");

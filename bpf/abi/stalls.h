@@ -47,11 +47,6 @@ struct hold {
 };
 #define HOLD_UNIT_SHIFT 10
 
-struct hold_log {
-    __u64 latest; /* its index, modulo HOLDS */
-    struct hold holds[HOLDS];
-};
-
 /* A stall is a wait of STALL_MIN_NS or more. Each slot has a few records, for its longest since they were last read. */
 #define STALL_MIN_NS 1000000
 #define STALLS_PER_SLOT 4

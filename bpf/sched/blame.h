@@ -85,9 +85,18 @@ __noinline int blame_samples(__u32 cpu_number, __u32 victim, __u64 from_ns, __u6
     const struct sched_cpu *cpu = array_at(&cpus, cpu_number);
     struct slot_row *row = slot_row(this_cpu(), victim);
 
+    if (!cpu || !row)
+        return 0;
+
+        /* Fetch the steps first. An atomic add waits for every load before it, so their cache misses would not overlap.
+         */
 #pragma nounroll
-    for (int i = 0; cpu && row && i < SAMPLES; i++) {
-        __u32 culprit = ring_culprit_at(cpu, at_ns, coarse);
+    for (int i = 0; coarse && i < SAMPLES; i++)
+        (void)ONCE(cpu->ring.steps[((at_ns + i * part_ns) >> RING_STEP_SHIFT) % RING_STEPS]);
+
+#pragma nounroll
+    for (int i = 0; i < SAMPLES; i++) {
+        __u32 culprit = coarse ? ring_culprit_near(cpu, at_ns) : (__u16)ring_culprit_at(cpu_number, at_ns);
 
         if (charge_cause(row, victim, culprit, share_ns + rest_ns))
             pair_add(victim, culprit, share_ns + rest_ns);

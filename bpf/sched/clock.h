@@ -13,8 +13,17 @@
 #include "bpf/interrupts.h"
 #include "bpf/sched/slot.h"
 
-/* The kernel's figures cost a helper call, so they are read at most this often. Any longer steal is seen at once. */
-#define KERNEL_READ_PERIOD_NS 32768
+/*
+ * The kernel's figures cost a helper call. They are read after a slice of KERNEL_READ_SLICE_NS, which any longer steal
+ * causes, and otherwise every KERNEL_READ_PERIOD_NS.
+ */
+#define KERNEL_READ_SLICE_NS 32768
+#define KERNEL_READ_PERIOD_NS 262144
+
+/* The scheduler's clock drifts from ours by less than one part in 1,024, unless a suspend or the like makes it jump. */
+#define RQ_CLOCK_DRIFT_SHIFT 10
+#define RQ_CLOCK_JUMP_NS 1000000000ULL
+#define RQ_CLOCK_FRESH_NS (KERNEL_READ_SLICE_NS / 2ULL)
 
 #define GRAIN_SHIFT 6 /* taken time is counted in grains of 64 ns */
 
@@ -41,27 +50,51 @@ static __always_inline __u64 steal_total_ns(const struct rq *rq)
     return ns;
 }
 
-/* A kernel with IRQ time accounting also sees IPIs, and the way into and out of each interrupt. */
-static __always_inline void reading_take_kernels(struct taken_reading *reading, const struct interrupt_cpu *irq,
-                                                 const struct rq *rq)
+/* Call at a switch. The scheduler's clock may be stale then, which only ever makes its lag look larger. */
+static __always_inline void clock_sync_with_scheduler(struct sched_cpu *cpu, const struct rq *rq, __u64 now_ns)
 {
-    reading->total_ns[TAKER_STEAL] = steal_total_ns(rq);
+    if (!rq)
+        return;
+
+    __u64 lag_ns = now_ns - rq->clock, rise_ns = lag_ns - cpu->rq_clock_lag_ns;
+    if (cpu->rq_identity != 0 && rise_ns < RQ_CLOCK_JUMP_NS)
+        lag_ns = cpu->rq_clock_lag_ns + min_of(rise_ns, (now_ns - cpu->rq_synced_ns) >> RQ_CLOCK_DRIFT_SHIFT);
+    cpu->rq_clock_lag_ns = lag_ns;
+    cpu->rq_synced_ns = now_ns;
+    cpu->rq_identity = identity_of(rq);
+}
+
+/* Some kernels copy the steal total whenever the scheduler reads its clock. A fresh copy saves the helper call. */
+static __always_inline __u64 steal_now_ns(const struct sched_cpu *cpu, const struct rq *rq, __u64 now_ns)
+{
+    if (bpf_core_field_exists(rq->prev_steal_time_rq) && rq &&
+        now_ns - cpu->rq_clock_lag_ns - rq->clock + RQ_CLOCK_FRESH_NS < 2 * RQ_CLOCK_FRESH_NS) {
+        __u64 copy_ns = rq->prev_steal_time_rq;
+
+        if (copy_ns != 0)
+            return copy_ns;
+    }
+    return steal_total_ns(rq);
+}
+
+/* Returns whether they have changed. A kernel with IRQ time accounting also sees IPIs and the timer. */
+static __always_inline bool reading_take_kernels(struct taken_reading *reading, const struct sched_cpu *cpu,
+                                                 const struct interrupt_cpu *irq, const struct rq *rq, __u64 now_ns)
+{
+    __u64 steal_ns = steal_now_ns(cpu, rq, now_ns);
+    bool has_changed = steal_ns > reading->total_ns[TAKER_STEAL];
+
+    if (has_changed)
+        reading->total_ns[TAKER_STEAL] = steal_ns;
     if (config.irqtime_offset && rq && ONCE(irq->since_ns) == 0) {
         __u64 lead_ns = read_word((__u64)rq, config.irqtime_offset) - ONCE(irq->total_ns);
 
-        if ((__s64)lead_ns > (__s64)reading->unseen_interrupt_ns)
+        if ((__s64)lead_ns > (__s64)reading->unseen_interrupt_ns) {
             reading->unseen_interrupt_ns = lead_ns;
+            has_changed = true;
+        }
     }
-}
-
-static __always_inline bool kernel_reading_is_stale(const struct interrupt_cpu *irq, __u64 now_ns)
-{
-    return (__s64)(now_ns - irq->kernel_read_ns) >= KERNEL_READ_PERIOD_NS;
-}
-
-static __always_inline __u64 growth_within(__s64 growth, __u64 limit)
-{
-    return growth > 0 ? min_of((__u64)growth, limit) : 0;
+    return has_changed;
 }
 
 /* One word holds both totals, in 32 bits each. They wrap, and only their growth has a meaning. */
@@ -87,64 +120,61 @@ static __always_inline __u64 taken_split(__u64 earlier, __u64 later, __u64 lengt
 }
 
 /* The grains taken from the current slice so far, if the sources now read `reading`. */
-static __always_inline void slice_taken(const struct sched_cpu *cpu, const struct interrupt_cpu *irq,
-                                        const struct taken_reading *reading, __u64 now_ns, __u64 ret[N_TAKERS])
+static __always_inline void slice_taken(const struct sched_cpu *cpu, const struct taken_reading *reading, __u64 now_ns,
+                                        __u64 ret[N_TAKERS])
 {
-    __u64 room = (now_ns - cpu->slice_since_ns) >> GRAIN_SHIFT;
+    /* In the first slice after the start or a pause, the earlier reading is from before measuring began. */
+    __u64 room = cpu->slice_since_ns > measuring_since_ns && cpu->slice_since_ns < now_ns
+                     ? (now_ns - cpu->slice_since_ns) >> GRAIN_SHIFT
+                     : 0;
 
-    if (!is_current(irq->kernel_read_ns) || now_ns < cpu->slice_since_ns)
-        room = 0;
 #pragma unroll
     for (int taker = N_TAKERS - 1; taker >= 0; taker--) {
-        ret[taker] = growth_within(
-            (__s64)((reading->total_ns[taker] >> GRAIN_SHIFT) - (cpu->reading.total_ns[taker] >> GRAIN_SHIFT)), room);
+        ret[taker] = growth_within((__s64)((reading->total_ns[taker] >> GRAIN_SHIFT) - cpu->seen_grains[taker]), room);
         room -= ret[taker];
     }
 }
 
-static __always_inline bool clock_must_advance(const struct interrupt_cpu *irq, __u64 now_ns)
+/* Accepts the time taken from the slice that ends, and may count it as its cgroup's. */
+static __always_inline void clock_accept(struct sched_cpu *cpu, struct interrupt_cpu *irq, bool is_counted,
+                                         __u64 now_ns)
 {
-    return (config.n_slots && irq->has_news) || kernel_reading_is_stale(irq, now_ns);
-}
+    __u64 grains[N_TAKERS];
 
-/* At a switch, accepts the time taken from the slice that ends, and may count it as its cgroup's. */
-static __noinline void clock_advance(struct sched_cpu *cpu, struct interrupt_cpu *irq, const struct task_struct *task,
-                                     bool is_counted, __u64 now_ns)
-{
-    struct taken_reading reading = cpu->reading;
-    const struct rq *rq = task_rq(task);
-    bool is_stale = kernel_reading_is_stale(irq, now_ns);
-    __u64 grains[N_TAKERS] = {0};
-
-    if (is_stale && rq) {
-        cpu->rq_clock_lag_ns = now_ns - rq->clock;
-        cpu->rq_identity = identity_of(rq);
+    /* An interrupt cannot outlast a switch. Its exit was not reported, or PREEMPT_RT has preempted it. */
+    if (UNLIKELY(irq->kind != INTERRUPT_NONE)) {
+        cpu->drops.count[DROP_UNPAIRED]++;
+        interrupt_close(irq);
     }
-    if (config.n_slots) {
-        /* An interrupt cannot outlast a switch. Its exit was not reported, or PREEMPT_RT has preempted it. */
-        if (UNLIKELY(irq->kind != INTERRUPT_NONE)) {
-            cpu->drops.count[DROP_UNPAIRED]++;
-            interrupt_close(irq);
-        }
-        irq->has_news = false;
-        if (is_stale)
-            reading_take_kernels(&reading, irq, rq);
-        reading.total_ns[TAKER_INTERRUPT] = irq->total_ns + reading.unseen_interrupt_ns;
-        slice_taken(cpu, irq, &reading, now_ns, grains);
-        cpu->reading = reading;
-    }
-    if (is_stale)
-        irq->kernel_read_ns = now_ns;
-    if ((grains[TAKER_INTERRUPT] | grains[TAKER_STEAL]) == 0)
-        return;
-
-    struct slot_extra *extra = is_counted ? slot_extra(cpu->running_slot) : NULL;
+    irq->has_news = false;
+    cpu->reading.total_ns[TAKER_INTERRUPT] = irq->total_ns + cpu->reading.unseen_interrupt_ns;
+    slice_taken(cpu, &cpu->reading, now_ns, grains);
+    cpu->seen_grains[TAKER_INTERRUPT] = cpu->reading.total_ns[TAKER_INTERRUPT] >> GRAIN_SHIFT;
+    cpu->seen_grains[TAKER_STEAL] = cpu->reading.total_ns[TAKER_STEAL] >> GRAIN_SHIFT;
     irq->taken = taken_add(irq->taken, grains);
     cpu->taken_ns += (grains[TAKER_INTERRUPT] + grains[TAKER_STEAL]) << GRAIN_SHIFT;
+
+    struct slot_extra *extra = is_counted ? slot_extra(cpu->running_slot) : NULL;
     if (extra) {
         extra->interrupted_ns[TAKER_INTERRUPT] += grains[TAKER_INTERRUPT] << GRAIN_SHIFT;
         extra->interrupted_ns[TAKER_STEAL] += grains[TAKER_STEAL] << GRAIN_SHIFT;
     }
+}
+
+/* Brings the task clock up to a switch. `task` is any task of this CPU. */
+static __always_inline void clock_advance(struct sched_cpu *cpu, struct interrupt_cpu *irq,
+                                          const struct task_struct *task, bool is_counted, __u64 now_ns)
+{
+    if (!config.n_slots)
+        return;
+    if (now_ns >= irq->kernel_read_due_ns) {
+        cpu->kernel_read_latest_ns = now_ns + KERNEL_READ_PERIOD_NS;
+        if (reading_take_kernels(&cpu->reading, cpu, irq, task_rq(task), now_ns))
+            irq->has_news = true;
+    }
+    if (UNLIKELY(irq->has_news))
+        clock_accept(cpu, irq, is_counted, now_ns);
+    irq->kernel_read_due_ns = min_of(now_ns + KERNEL_READ_SLICE_NS, cpu->kernel_read_latest_ns);
 }
 
 static __noinline __u64 taken_within_slice(__u32 cpu_number, const struct interrupt_cpu *irq,
@@ -157,10 +187,12 @@ static __noinline __u64 taken_within_slice(__u32 cpu_number, const struct interr
         return 0;
 
     struct taken_reading reading = cpu->reading;
-    if (task && kernel_reading_is_stale(irq, now_ns))
-        reading_take_kernels(&reading, irq, task_rq(task));
+    bool has_news =
+        task && now_ns >= irq->kernel_read_due_ns && reading_take_kernels(&reading, cpu, irq, task_rq(task), now_ns);
+    if (!has_news && !irq->has_news)
+        return irq->taken;
     reading.total_ns[TAKER_INTERRUPT] = interrupt_total_ns(irq, now_ns) + reading.unseen_interrupt_ns;
-    slice_taken(cpu, irq, &reading, now_ns, grains);
+    slice_taken(cpu, &reading, now_ns, grains);
     return taken_add(irq->taken, grains);
 }
 
@@ -175,7 +207,7 @@ static __always_inline __u64 taken_now(__u32 cpu_number, const struct task_struc
     if (!config.n_slots || !irq)
         return 0;
     /* Nothing is stolen from an idle CPU until something wakes it. */
-    if (LIKELY(!irq->has_news && (irq->is_idle || !kernel_reading_is_stale(irq, now_ns))))
+    if (LIKELY(!irq->has_news && (irq->is_idle || now_ns < irq->kernel_read_due_ns)))
         return irq->taken;
     return taken_within_slice(cpu_number, irq, task, now_ns);
 }

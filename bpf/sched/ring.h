@@ -48,8 +48,12 @@ static __always_inline void ring_begin_run(struct sched_cpu *cpu, __u32 culprit,
         return;
 
     __u64 since_ns = wall_ns - cpu->taken_ns, first = step_from(cpu->run_since_ns), end = step_from(since_ns);
-    if (UNLIKELY(first != end))
-        ring_fill(first, end, cpu->run_culprit);
+    if (UNLIKELY(first != end)) {
+        if (end - first > FILL_BATCH)
+            ring_fill(first, end, cpu->run_culprit);
+        else
+            ring_fill_batch(first, end, cpu->run_culprit);
+    }
 
     __u32 run = ++cpu->run % RING_RUNS;
     cpu->ring.since_ns[run] = cpu->run_since_ns = since_ns;
@@ -75,20 +79,25 @@ static __always_inline __u32 ring_age(const struct sched_cpu *cpu, __u64 at_ns, 
     return age;
 }
 
-/* With `coarse`, the nearest step will do, which needs no search. */
-static __always_inline __u32 ring_culprit_at(const struct sched_cpu *cpu, __u64 at_ns, __u64 coarse)
+/* The culprit at the step nearest to an instant. */
+static __always_inline __u32 ring_culprit_near(const struct sched_cpu *cpu, __u64 at_ns)
 {
-    if (!coarse) {
-        __u32 run = (cpu->run - ring_age(cpu, at_ns, false)) % RING_RUNS;
-
-        if (cpu->ring.since_ns[run] <= at_ns)
-            return cpu->ring.culprits[run];
-    }
-
     __u64 step = (at_ns + RING_STEP_NS / 2) >> RING_STEP_SHIFT, end = step_from(cpu->run_since_ns);
+
     if (step >= end)
         return cpu->run_culprit;
     return end - step <= RING_STEPS ? cpu->ring.steps[step % RING_STEPS] : SLOT_UNKNOWN;
+}
+
+__noinline int ring_culprit_at(__u32 cpu_number, __u64 at_ns)
+{
+    const struct sched_cpu *cpu = array_at(&cpus, cpu_number);
+
+    if (!cpu)
+        return SLOT_UNKNOWN;
+
+    __u32 run = (cpu->run - ring_age(cpu, at_ns, false)) % RING_RUNS;
+    return cpu->ring.since_ns[run] <= at_ns ? cpu->ring.culprits[run] : (int)ring_culprit_near(cpu, at_ns);
 }
 
 /* amount * part / whole, to 16 bits, for a part that is at most the whole. */

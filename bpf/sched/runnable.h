@@ -9,23 +9,22 @@ static __always_inline bool describe_stamped_wait(const struct thread *live, con
                                                   struct sched_cpu *cpu, __u64 now_ns, struct runnable *ret)
 {
     __u64 since_ns = ONCE(live->wait_since_ns);
-    struct throttle throttle;
 
     if (!is_current(since_ns) || since_ns > now_ns || live->blamed_until_ns > now_ns ||
         thread_missed_a_switch(live, task))
         return true;
-    throttle_find(live, task, cpu, now_ns, &throttle);
-    clock_measure_wait(live, task, cpu, now_ns, &ret->part);
-    if (throttle.length_ns > 0) { /* describe only the stretch since the throttle */
-        __u64 after_ns = now_ns - throttle.began_ns - throttle.last_ns;
 
-        ret->part =
-            (struct wait_part){.from_ns = ret->part.to_ns - after_ns, .to_ns = ret->part.to_ns, .cpu = ret->cpu};
-    }
+    __u64 throttled_ns = throttle_suspected(live, task) ? throttle_measure(live, task, cpu, now_ns) : 0;
+    if (throttled_ns > now_ns - since_ns) /* unknown */
+        return false;
+    /* The stretches between throttles are not looked for here, so the holder of such a wait stays unknown. */
+    ret->part.cpu = ret->cpu;
+    if (throttled_ns == 0)
+        clock_measure_wait(live, task, cpu, now_ns, &ret->part);
     earlier_part_merge(task, &ret->part);
     ret->kind = RUNNABLE_WAITING;
-    ret->wait_ns = now_ns - since_ns - throttle.length_ns;
-    return ONCE(live->wait_since_ns) == since_ns && throttle.length_ns <= now_ns - since_ns;
+    ret->wait_ns = now_ns - since_ns - throttled_ns;
+    return ONCE(live->wait_since_ns) == since_ns;
 }
 
 /* Returns false for a task whose wait is not one to report. */

@@ -105,9 +105,10 @@ static __always_inline __u32 account_of(const struct task_struct *task, struct t
     if (UNLIKELY(!thread))
         return (__u16)account_search(task);
 
-    __u64 id =
-        config.cgroup_v1 ? cgroup_id_by_helper(task_cgroup_by_helper(task, true)) : task->cgroups->dfl_cgrp->kn->id;
-    __u32 key = (__u32)id + policy.epoch;
+    /* The cgroup's address takes two loads fewer than its id. It can be reused only once that cgroup has been removed.
+     */
+    __u64 cgroup = config.cgroup_v1 ? (__u64)task_cgroup_by_helper(task, true) : identity_of(task->cgroups->dfl_cgrp);
+    __u32 key = (__u32)cgroup + policy.epoch;
     /* A kernel thread gets its name only after it has first run. */
     if (task->flags & PF_KTHREAD)
         key += (__u32)(comm_of(task).words[0] * 0x9e3779b97f4a7c15 >> 32);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/sched/state.h"
+#include "bpf/sched/slot.h"
 
 #define EARLIER_PARTS 1024
 #define EARLIER_PART_MIN_NS (STALL_MIN_NS / 8)
@@ -120,24 +120,52 @@ static __always_inline bool hold_is_logged(__u64 from_ns, __u64 to_ns)
     return (from_ns ^ to_ns) >= HOLD_SAMPLE_NS || to_ns - from_ns >= LONG_SLICE_NS;
 }
 
-/* Logs the slice that ends now. Its times are on the task clock. */
-static __noinline void hold_log(struct sched_cpu *cpu, const struct task_struct *task, __u64 from_ns, __u64 to_ns)
+/* Logs a slice, or what has passed of it. Its times are on the task clock, and the caller holds the CPU's run-queue
+ * lock. */
+static __always_inline void hold_log(struct sched_cpu *cpu, const struct task_struct *task, __u32 slot, __u64 from_ns,
+                                     __u64 to_ns)
 {
-    struct hold_log *log = &cpu->hold_log;
-    struct hold *hold = &log->holds[log->latest % HOLDS];
-    __u64 length_ns = to_ns - from_ns, latest = log->latest;
+    __u64 latest = cpu->latest_hold;
+    struct hold *hold = &cpu->holds[latest % HOLDS];
 
+    if (from_ns < hold->until_ns) /* its first part has been logged */
+        from_ns = hold->until_ns;
     if (from_ns >= to_ns)
         return;
+
+    __u64 length_ns = to_ns - from_ns;
     /* A task that others interrupt only briefly extends its entry, so that the log reaches further back. */
     if (hold->task.tid == (__u32)task->pid && hold->length >= LONG_SLICE_NS >> HOLD_UNIT_SHIFT &&
         from_ns - hold->until_ns < length_ns / 16)
         length_ns += (__u64)hold->length << HOLD_UNIT_SHIFT;
     else
-        hold = &log->holds[++latest % HOLDS];
+        hold = &cpu->holds[++latest % HOLDS];
     hold->until_ns = to_ns;
     hold->length = (__u32)min_of((length_ns >> HOLD_UNIT_SHIFT) + 1, ~0U);
-    note_task(&hold->task, task, cpu->running_slot);
+    note_task(&hold->task, task, slot);
     barrier();
-    ONCE(log->latest) = latest;
+    ONCE(cpu->latest_hold) = latest;
+}
+
+/* For a part of a wait that ends without a switch. Its holder is still running, and may not be logged for a long time.
+ */
+static __noinline void hold_log_current(const struct task_struct *waiter, const struct wait_part *part)
+{
+    struct sched_cpu *cpu = array_at(&cpus, task_cpu(waiter));
+    const struct rq *rq = task_rq(waiter);
+
+    if (!cpu || !rq || wait_part_ns(part) < EARLIER_PART_MIN_NS)
+        return;
+
+    const struct task_struct *running = rq->curr;
+    __u64 since_ns = cpu->slice_since_ns;
+    __u32 slot = cpu->running_slot;
+    if (!is_current(since_ns)) {
+        since_ns = measuring_since_ns;
+        slot = running->pid != 0 ? account_slot(account_of(running, NULL)) : SLOT_IDLE;
+    } else if (cpu->running_tid != (__u32)running->pid) {
+        return;
+    }
+    if ((__s64)(part->to_ns - (since_ns - cpu->taken_ns)) >= EARLIER_PART_MIN_NS)
+        hold_log(cpu, running, slot, since_ns - cpu->taken_ns, part->to_ns);
 }

@@ -16,6 +16,7 @@ static __always_inline void thread_reset(thread_entry *thread)
 {
     thread->switched_ns = 0;
     thread->wait_since_ns = 0;
+    thread->throttle_mark_ns = 0;
     thread->account_key = 0;
     thread->off_state = OFF_NOT;
     thread->was_woken = false;

@@ -65,6 +65,13 @@ static __always_inline enum slice_kind slice_kind_of(struct sched_cpu *cpu, cons
     return review_slice(cpu, task, now_ns);
 }
 
+/* The work for a long slice, and for about one short slice in each millisecond. */
+static __noinline void note_slice(struct sched_cpu *cpu, const __u64 *args, __u64 task_since_ns, __u64 now_ns)
+{
+    hold_log(cpu, (void *)args[1], cpu->running_slot, task_since_ns, now_ns - cpu->taken_ns);
+    clock_sync_with_scheduler(cpu, task_rq((void *)args[2]), now_ns);
+}
+
 static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cpu *irq, const __u64 *args, __u64 now_ns)
 {
     const struct task_struct *task = (void *)args[1];
@@ -81,16 +88,16 @@ static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cp
             row->oncpu_ns += now_ns - since_ns;
         hist_add(&cpu->oncpu[task_is_blocked(task) ? END_BLOCKED : END_PREEMPTED], now_ns - since_ns);
     }
-    if (UNLIKELY(clock_must_advance(irq, now_ns)))
-        clock_advance(cpu, irq, (void *)args[2], wanted && kind == SLICE_SAMPLE, now_ns);
+    clock_advance(cpu, irq, (void *)args[2], wanted && kind == SLICE_SAMPLE, now_ns);
     if (UNLIKELY(hold_is_logged(task_since_ns, now_ns - cpu->taken_ns)) && kind != SLICE_UNKNOWN)
-        hold_log(cpu, task, task_since_ns, now_ns - cpu->taken_ns);
+        note_slice(cpu, args, task_since_ns, now_ns);
 }
 
 static __always_inline void switch_out(struct sched_cpu *cpu, const struct interrupt_cpu *irq,
                                        const struct task_struct *task, __u32 state, __u64 now_ns)
 {
     if (UNLIKELY(state & TASK_DEAD)) {
+        throttle_notice(cpu, task, now_ns);
         thread_forget(task->pid);
         return;
     }
@@ -110,11 +117,24 @@ static __always_inline void switch_out(struct sched_cpu *cpu, const struct inter
     thread->switches = task_switches(task);
     thread->switched_ns = now_ns;
     if (waits)
-        wait_begin(thread, task, now_ns, irq->taken, true);
+        wait_begin(thread, task, now_ns, irq->taken);
     else if (UNLIKELY(thread->wait_since_ns != 0))
         thread->wait_since_ns = 0;
+    if (UNLIKELY(throttle_is_likely(thread)))
+        throttle_notice(cpu, task, now_ns);
     barrier(); /* from the next store on, a waker may write to the entry */
     thread->off_state = is_blocked ? blocked_state(task, state) : OFF_RUNNABLE;
+}
+
+static __noinline void count_block(const struct task_struct *task, enum blocked_state state, __u32 account,
+                                   __u64 off_ns)
+{
+    struct slot_extra *extra = slot_extra(account_slot(account));
+
+    if (extra && state < N_BLOCKED_STATES)
+        extra->blocked_ns[state] += off_ns;
+    if (config.site_min_ns != MEASURING_OFF && off_ns >= config.site_min_ns)
+        sites_count(task, off_ns);
 }
 
 static __always_inline void count_off_time(struct sched_cpu *cpu, const struct task_struct *task, __u64 state,
@@ -124,14 +144,8 @@ static __always_inline void count_off_time(struct sched_cpu *cpu, const struct t
     if (state >= N_OFF_STATES)
         return;
     hist_add(&cpu->offcpu[state], off_ns);
-    if (UNLIKELY(state == OFF_IOWAIT || state == OFF_UNINTERRUPTIBLE)) {
-        struct slot_extra *extra = slot_extra(account_slot(account));
-
-        if (extra)
-            extra->blocked_ns[state == OFF_IOWAIT ? BLOCKED_IOWAIT : BLOCKED_UNINTERRUPTIBLE] += off_ns;
-        if (config.site_min_ns != MEASURING_OFF && off_ns >= config.site_min_ns)
-            sites_count(task, off_ns);
-    }
+    if (UNLIKELY(state == OFF_IOWAIT || state == OFF_UNINTERRUPTIBLE))
+        count_block(task, state == OFF_IOWAIT ? BLOCKED_IOWAIT : BLOCKED_UNINTERRUPTIBLE, account, off_ns);
 }
 
 enum {

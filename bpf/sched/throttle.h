@@ -4,12 +4,13 @@
  * throttled while it waits. But each cgroup's queue on each CPU keeps a running total of its throttled time. So the
  * start of a wait notes that total (the "mark"), and its growth by the end of the wait is the throttled time.
  *
- * The total does not say where in the wait the throttle lay, which blame needs. For that, a switch that takes a task
- * off a throttled queue notes when the throttle began.
+ * The total does not say where in the wait the throttles lay. stretches.h finds that.
  */
 #pragma once
 
-#include "bpf/sched/state.h"
+#include "bpf/sched/stretches.h"
+
+#define QUOTA_LEVELS_MAX 16
 
 /* Only a task of the fair class is subject to its group's quota. */
 static __always_inline const struct cfs_rq *quota_queue(const struct task_struct *task)
@@ -32,15 +33,32 @@ static __always_inline const struct cfs_rq *quota_queue_of_wait(const struct thr
     return task->se.cfs_rq;
 }
 
-/* A hash of the queue's address. It is never 0, and leaves room for QUEUE_HELD. */
-static __always_inline __u16 queue_id_of(__u64 identity)
+/* A hash of a queue's or a group's address. It is never 0, and leaves room for QUEUE_HELD. */
+static __always_inline __u16 short_id(__u64 identity)
 {
     return (__u16)((__u32)identity * 0x9e3779b1U >> 18 << 2 | 2);
 }
 
 static __always_inline __u16 queue_id(const struct cfs_rq *queue)
 {
-    return queue_id_of(identity_of(queue));
+    return short_id(identity_of(queue));
+}
+
+/* The set of groups whose quotas apply to a queue. The kernel's own hierarchical_quota is wrong on cgroup2 before 6.6.
+ */
+static __always_inline __u64 quota_groups(const struct cfs_rq *queue)
+{
+    const struct task_group *group = queue->tg;
+    __u64 groups = 0;
+
+#pragma nounroll
+    for (int level = 0; level < QUOTA_LEVELS_MAX && group; level++) {
+        __u64 has_quota = exceeds(~group->cfs_bandwidth.quota >> 1, 0);
+
+        groups = groups << (16 * has_quota) | short_id(identity_of(group)) * has_quota;
+        group = group->parent;
+    }
+    return groups;
 }
 
 /* A pointer that was computed has no type for the verifier, and can be followed only with a helper. */
@@ -77,41 +95,53 @@ static __always_inline __u64 throttle_so_far_ns(const struct cfs_rq *queue, cons
     return FIELD(rq, clock_task, by_helper) + gap_ns - FIELD(queue, throttled_clock_task, by_helper);
 }
 
-static __always_inline struct throttle_note *throttle_note(struct sched_cpu *cpu, __u32 id)
+/* For a task that leaves its CPU with its queue throttled. The highest throttled queue is the one whose quota ran out.
+ */
+static __noinline void throttle_log(const struct sched_cpu *cpu, const struct task_struct *task, __u64 now_ns)
 {
-    return &cpu->throttles[(id >> 12) % THROTTLE_NOTES];
+    const struct cfs_rq *queue = task->se.cfs_rq;
+    const struct sched_entity *entity = &task->se;
+
+#pragma nounroll
+    for (int level = 0; level < QUOTA_LEVELS_MAX; level++) {
+        const struct sched_entity *parent = entity->parent;
+
+        if (!parent || parent->cfs_rq->throttle_count == 0)
+            break;
+        entity = parent;
+    }
+
+    const struct task_group *group = entity->cfs_rq->tg;
+    throttle_log_add(short_id(identity_of(group)), now_ns - throttle_so_far_ns(queue, cpu, now_ns, false),
+                     (__u64)group->cfs_bandwidth.period_timer._softexpires, throttles_ended_ns(entity->cfs_rq, false));
 }
 
-static __always_inline void throttle_note_down(struct sched_cpu *cpu, __u32 id, __u64 began_ns, __u64 total_before_ns)
+/* Whether its queue had ever been throttled at its last mark. */
+static __always_inline bool throttle_is_likely(const struct thread *thread)
 {
-    struct throttle_note *note = throttle_note(cpu, id);
-    __u64 resumed_ns = note->began_ns + (total_before_ns - note->total_before_ns);
-
-    if (note->queue != id)
-        resumed_ns = 0;
-    else if (note->total_before_ns == total_before_ns) /* the same throttle again */
-        resumed_ns = note->resumed_ns;
-    *note = (struct throttle_note){began_ns, total_before_ns, resumed_ns, id};
-    cpu->last_throttle_ns = began_ns;
+    return thread->throttle_mark_ns != 0 || thread->queue & QUEUE_HELD;
 }
 
-static __noinline void throttle_mark_held(struct thread *thread, const struct task_struct *task, __u64 now_ns,
-                                          bool at_switch)
+/* For a switch-out. A task that blocks or exits may also have used up a quota, which then holds the group's other
+ * tasks. */
+static __always_inline void throttle_notice(const struct sched_cpu *cpu, const struct task_struct *task, __u64 now_ns)
 {
-    struct sched_cpu *cpu = array_at(&cpus, task_cpu(task));
+    const struct cfs_rq *queue = quota_queue(task);
 
-    if (!cpu)
-        return;
+    if (queue && queue->throttle_count != 0)
+        throttle_log(cpu, task, now_ns);
+}
 
-    __u64 so_far_ns = throttle_so_far_ns(task->se.cfs_rq, cpu, now_ns, false);
-    if (at_switch) /* only a CPU itself writes its notes */
-        throttle_note_down(cpu, thread->queue, now_ns - so_far_ns, thread->throttle_mark_ns);
+static __noinline void throttle_mark_held(struct thread *thread, const struct task_struct *task, __u64 now_ns)
+{
+    const struct sched_cpu *cpu = array_at(&cpus, task_cpu(task));
+
     thread->queue |= QUEUE_HELD;
-    thread->throttle_mark_ns += so_far_ns;
+    if (cpu)
+        thread->throttle_mark_ns += throttle_so_far_ns(task->se.cfs_rq, cpu, now_ns, false);
 }
 
-static __always_inline void throttle_mark(struct thread *thread, const struct task_struct *task, __u64 now_ns,
-                                          bool at_switch)
+static __always_inline void throttle_mark(struct thread *thread, const struct task_struct *task, __u64 now_ns)
 {
     const struct cfs_rq *queue = quota_queue(task);
 
@@ -123,10 +153,11 @@ static __always_inline void throttle_mark(struct thread *thread, const struct ta
     thread->queue = queue_id(queue);
     thread->throttle_mark_ns = throttles_ended_ns(queue, false);
     if (UNLIKELY(queue->throttle_count != 0))
-        throttle_mark_held(thread, task, now_ns, at_switch);
+        throttle_mark_held(thread, task, now_ns);
 }
 
-/* Takes the mark on the queue that a migration is about to move the task to. Without a mark, only the notes help. */
+/* Takes the mark on the queue that a migration is about to move the task to. Without a mark, only the log of throttles
+ * helps. */
 static __always_inline void throttle_mark_destination(struct thread *thread, const struct task_struct *task,
                                                       __u32 cpu_number, __u64 now_ns)
 {
@@ -134,8 +165,7 @@ static __always_inline void throttle_mark_destination(struct thread *thread, con
     const struct sched_cpu *cpu = array_at(&cpus, cpu_number);
 
     thread->queue = 0;
-    if (!config.n_slots || !old || !cpu || cpu->rq_identity == 0 ||
-        task->sched_task_group->cfs_bandwidth.hierarchical_quota == -1)
+    if (!config.n_slots || !old || !cpu || cpu->rq_identity == 0 || quota_groups(old) == 0)
         return;
 
     __u64 old_address = (__u64)BPF_CORE_READ(task, se.cfs_rq);
@@ -144,7 +174,7 @@ static __always_inline void throttle_mark_destination(struct thread *thread, con
     else
         queue = (const void *)read_word((__u64)BPF_CORE_READ(task, sched_task_group, cfs_rq),
                                         (__s64)(cpu_number * sizeof(void *)));
-    thread->queue = queue_id_of(identity_of(old) + ((__u64)queue - old_address));
+    thread->queue = short_id(identity_of(old) + ((__u64)queue - old_address));
     thread->throttle_mark_ns = throttles_ended_ns(queue, true);
     if (BPF_CORE_READ(queue, throttle_count) != 0) {
         thread->queue |= QUEUE_HELD;
@@ -165,50 +195,18 @@ static __always_inline bool throttle_suspected(const struct thread *thread, cons
            (ended_ns != 0 && (thread->queue != queue_id(queue) || thread->throttle_mark_ns != ended_ns));
 }
 
-/* Finds the throttled part of the wait from thread->blamed_until_ns to now, on `cpu`. Returns whether there is any. */
-static __noinline bool throttle_find(const struct thread *thread, const struct task_struct *task, struct sched_cpu *cpu,
-                                     __u64 now_ns, struct throttle *ret)
+/* The throttled time from thread->blamed_until_ns to now, or THROTTLED_UNKNOWN if the mark is of another queue. */
+static __always_inline __u64 throttle_measure(const struct thread *thread, const struct task_struct *task,
+                                              const struct sched_cpu *cpu, __u64 now_ns)
 {
     const struct cfs_rq *queue = quota_queue_of_wait(thread, task);
-    __u64 from_ns = thread->blamed_until_ns, mark_ns = thread->throttle_mark_ns;
 
-    *ret = (struct throttle){.began_ns = now_ns};
     if (!queue)
-        return false;
+        return 0;
+    if ((thread->queue & ~QUEUE_HELD) != queue_id(queue))
+        return THROTTLED_UNKNOWN;
 
-    __u32 id = queue_id(queue);
-    const struct throttle_note *note = throttle_note(cpu, id);
-    __u64 began_ns = note->queue == id && note->began_ns >= from_ns ? note->began_ns : cpu->last_throttle_ns;
-    if ((thread->queue & ~QUEUE_HELD) != id) {
-        /* It came to this queue in mid-wait, so its mark is of another. */
-        if (note->queue != id)
-            return false;
-        began_ns = note->began_ns;
-        mark_ns = note->total_before_ns + (from_ns > began_ns ? from_ns - began_ns : 0);
-    } else if (thread->queue & QUEUE_HELD) {
-        began_ns = from_ns;
-    }
-
-    __u64 length_ns = throttles_ended_ns(queue, false) +
-                      (queue->throttle_count != 0 ? throttle_so_far_ns(queue, cpu, now_ns, false) : 0) - mark_ns;
-    if ((__s64)length_ns <= 0)
-        return false;
-    if (length_ns > now_ns - from_ns)
-        length_ns = now_ns - from_ns;
-
-    __u64 earlier_ns = note->total_before_ns - mark_ns;
-    if (note->queue == id && earlier_ns - 1 < length_ns && note->resumed_ns >= from_ns &&
-        note->resumed_ns < note->began_ns && note->began_ns >= from_ns + earlier_ns) {
-        __u64 latest_ns = now_ns - (length_ns - earlier_ns); /* the two clocks differ by a little */
-
-        *ret = (struct throttle){length_ns, note->began_ns < latest_ns ? note->began_ns : latest_ns,
-                                 length_ns - earlier_ns, note->resumed_ns};
-        return true;
-    }
-    if (began_ns < from_ns)
-        began_ns = from_ns;
-    if (began_ns > now_ns - length_ns)
-        began_ns = now_ns - length_ns;
-    *ret = (struct throttle){length_ns, began_ns, length_ns, 0};
-    return true;
+    __u64 total_ns = throttles_ended_ns(queue, false) +
+                     (queue->throttle_count != 0 ? throttle_so_far_ns(queue, cpu, now_ns, false) : 0);
+    return growth_within((__s64)(total_ns - thread->throttle_mark_ns), now_ns - thread->blamed_until_ns);
 }

@@ -14,13 +14,12 @@
 #include "bpf/sched/throttle.h"
 
 /* `taken` holds the totals of the task's CPU now. */
-static __always_inline void wait_begin(struct thread *thread, const struct task_struct *task, __u64 now_ns, __u64 taken,
-                                       bool at_switch)
+static __always_inline void wait_begin(struct thread *thread, const struct task_struct *task, __u64 now_ns, __u64 taken)
 {
     thread->wait_since_ns = now_ns;
     thread->blamed_until_ns = now_ns;
     thread->taken_mark = taken;
-    throttle_mark(thread, task, now_ns, at_switch);
+    throttle_mark(thread, task, now_ns);
 }
 
 /* Charges the taken time, and the remainder to whatever ran. It may be more than the part's length on the task clock.
@@ -64,27 +63,46 @@ __noinline int settlement_grains_until(__u64 wall_ns)
     return (int)(growth_within((__s64)(wall_ns - span->from_ns - task_ns), wall_ns - span->from_ns) >> GRAIN_SHIFT);
 }
 
-/*
- * Charges an unthrottled stretch of the span being settled. If the wait had several such stretches, only the last one's
- * times are known. `total_ns` is then their sum, and is split as this one is split.
- */
-__noinline int charge_stretch(__u32 victim, __u64 from_wall_ns, __u64 to_wall_ns, __u64 total_ns)
+/* Finds a stretch's times on the task clock, and returns the time taken from it. */
+static __always_inline __u64 stretch_place(const struct settlement *span, const struct stretch *stretch,
+                                           struct wait_part *ret)
+{
+    const struct sched_cpu *cpu = array_at(&cpus, (__u32)span->whole.cpu);
+    __u64 length_ns = stretch->to_ns - stretch->from_ns, taken_ns;
+
+    ret->cpu = span->whole.cpu;
+    if (cpu && stretch->to_task_ns != 0 && stretch->from_ns < cpu->ring.since_wall_ns[(cpu->run + 1) % RING_RUNS]) {
+        /* It is older than the ring's runs, so both clocks are known only at its end. */
+        taken_ns = share_of(length_ns, span->whole.taken_ns[TAKER_INTERRUPT] + span->whole.taken_ns[TAKER_STEAL],
+                            span->to_ns - span->from_ns);
+        ret->from_ns = stretch->to_task_ns - (length_ns - taken_ns);
+    } else {
+        __u64 before_ns = (__u64)(__u32)settlement_grains_until(stretch->from_ns) << GRAIN_SHIFT;
+        __u64 until_end_ns = (__u64)(__u32)settlement_grains_until(stretch->to_ns) << GRAIN_SHIFT;
+
+        taken_ns = growth_within((__s64)(until_end_ns - before_ns), length_ns);
+        ret->from_ns = span->whole.from_ns + (stretch->from_ns - span->from_ns) - before_ns;
+    }
+    ret->to_ns = ret->from_ns + length_ns - taken_ns;
+    return taken_ns;
+}
+
+/* Charges a stretch of the span being settled. */
+__noinline int charge_stretch(__u32 victim, __u32 index)
 {
     struct sched_cpu *here = this_cpu();
 
-    if (!here)
+    if (!here || index >= STRETCHES_MAX || index >= here->settlement.n_stretches)
+        return 0;
+
+    const struct stretch *stretch = &here->settlement.stretches[index];
+    if (stretch->total_ns == 0)
         return 0;
 
     const struct wait_part *whole = &here->settlement.whole;
-    __u64 length_ns = from_wall_ns < to_wall_ns ? to_wall_ns - from_wall_ns : 0;
-    __u64 before_ns = (__u64)(__u32)settlement_grains_until(from_wall_ns) << GRAIN_SHIFT;
-    __u64 until_end_ns = (__u64)(__u32)settlement_grains_until(to_wall_ns) << GRAIN_SHIFT;
-    __u64 taken_ns = growth_within((__s64)(until_end_ns - before_ns), length_ns);
-    struct wait_part *part = &here->settlement.stretch;
-
-    part->cpu = whole->cpu;
-    part->from_ns = whole->from_ns + (from_wall_ns - here->settlement.from_ns) - before_ns;
-    part->to_ns = part->from_ns + length_ns - taken_ns;
+    struct wait_part *part = &here->settlement.current;
+    __u64 taken_ns = stretch_place(&here->settlement, stretch, part);
+    __u64 length_ns = stretch->to_ns - stretch->from_ns, total_ns = stretch->total_ns;
     if (total_ns != length_ns && taken_ns > 0)
         taken_ns = share_of(total_ns, taken_ns, length_ns);
     part->taken_ns[TAKER_INTERRUPT] = share_of(taken_ns, whole->taken_ns[TAKER_INTERRUPT],
@@ -107,25 +125,26 @@ __noinline int count_throttle(__u32 slot, __u64 length_ns)
     return 0;
 }
 
-/* Charges the stretches before and after a throttle, and moves the wait's start up by the throttle's length. */
-static __always_inline void settle_around(struct thread *thread, const struct throttle *throttle, __u32 victim,
-                                          __u64 now_ns)
+/* Charges the stretches between the throttles, and moves the wait's start up by the throttled time. */
+static __always_inline void settle_throttled(struct settlement *span, struct thread *thread,
+                                             const struct task_struct *task, __u32 victim, __u64 throttled_ns)
 {
-    __u64 from_ns = thread->blamed_until_ns, ended_ns = throttle->began_ns + throttle->last_ns;
-    __u64 before_ns = ended_ns - from_ns - throttle->length_ns;
+    stretches_find(quota_groups(task->se.cfs_rq), throttled_ns, thread->queue & QUEUE_HELD);
+#pragma nounroll
+    for (__u32 i = 0; i < STRETCHES_MAX; i++)
+        charge_stretch(victim, i);
 
-    if (before_ns > 0)
-        charge_stretch(victim, throttle->resumed_ns ? throttle->resumed_ns : from_ns, throttle->began_ns, before_ns);
-    if (ended_ns < now_ns)
-        charge_stretch(victim, ended_ns, now_ns, now_ns - ended_ns);
-    count_throttle(victim_slot(victim), throttle->length_ns);
-    thread->wait_since_ns += throttle->length_ns;
+    throttled_ns = span->to_ns - span->from_ns - span->unthrottled_ns;
+    if (throttled_ns == 0)
+        return;
+    count_throttle(victim_slot(victim), throttled_ns);
+    thread->wait_since_ns += throttled_ns;
     thread->off_state |= WAS_THROTTLED;
 }
 
 /* The caller holds the lock of the task's run queue. *ret_longest gets the longest part of what was charged. */
-static __noinline void wait_settle(struct thread *thread, const struct task_struct *task, __u32 victim, __u64 now_ns,
-                                   struct wait_part *ret_longest)
+static __always_inline void wait_settle(struct thread *thread, const struct task_struct *task, __u32 victim,
+                                        __u64 now_ns, struct wait_part *ret_longest)
 {
     __u32 cpu_number = task_cpu(task);
     struct sched_cpu *cpu = array_at(&cpus, cpu_number), *here = this_cpu();
@@ -136,12 +155,13 @@ static __noinline void wait_settle(struct thread *thread, const struct task_stru
     clock_measure_wait(thread, task, cpu, now_ns, ret_longest);
 
     struct settlement *span = &here->settlement;
-    if (UNLIKELY(throttle_suspected(thread, task)) && throttle_find(thread, task, cpu, now_ns, &span->throttle)) {
+    __u64 throttled_ns = UNLIKELY(throttle_suspected(thread, task)) ? throttle_measure(thread, task, cpu, now_ns) : 0;
+    if (UNLIKELY(throttled_ns > 0)) {
         span->from_ns = thread->blamed_until_ns;
         span->to_ns = now_ns;
         span->whole = *ret_longest;
         span->longest = (struct wait_part){.cpu = cpu_number};
-        settle_around(thread, &span->throttle, victim, now_ns);
+        settle_throttled(span, thread, task, victim, throttled_ns);
         *ret_longest = here->settlement.longest;
     } else {
         charge_part(here, victim, ret_longest, ret_longest->to_ns - ret_longest->from_ns);

@@ -37,7 +37,7 @@ static __noinline struct thread *wake_start_over(const struct task_struct *task,
 static __always_inline void wake_begin_wait(struct thread *thread, const struct task_struct *task, __u64 now_ns)
 {
     if (thread)
-        wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns), false);
+        wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns));
 }
 
 static __always_inline void wake_new(const struct task_struct *task)

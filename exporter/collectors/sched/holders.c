@@ -43,13 +43,13 @@ static void tally_add(struct tally *tally, const struct hold *hold, const struct
 }
 
 /* Copies the entries that end after the part began, the latest first. The CPU may be overwriting the oldest. */
-static size_t copy_holds(const struct hold_log *log, const struct wait_part *part, struct hold *ret)
+static size_t copy_holds(const struct sched_cpu *cpu, const struct wait_part *part, struct hold *ret)
 {
-    __u64 latest = __atomic_load_n(&log->latest, __ATOMIC_ACQUIRE), later_ns = UINT64_MAX;
+    __u64 latest = __atomic_load_n(&cpu->latest_hold, __ATOMIC_ACQUIRE), later_ns = UINT64_MAX;
     size_t n = 0;
 
     for (size_t age = 0; age < HOLDS - 2; age++) {
-        ret[n] = log->holds[(latest - age) % HOLDS];
+        ret[n] = cpu->holds[(latest - age) % HOLDS];
         if (ret[n].until_ns <= part->from_ns || ret[n].until_ns > later_ns)
             break;
         later_ns = ret[n].until_ns;
@@ -61,7 +61,7 @@ static size_t copy_holds(const struct hold_log *log, const struct wait_part *par
 static struct holder longest_task(const struct holder_search *search, const struct wait_part *part)
 {
     struct hold holds[HOLDS];
-    size_t n = copy_holds(search->log, part, holds + 1) + 1;
+    size_t n = copy_holds(search->cpu, part, holds + 1) + 1;
     struct holder longest = {0};
     struct tally tally;
 
@@ -92,9 +92,16 @@ struct holder holder_find(const struct holder_search *search, const struct wait_
         return (struct holder){0};
 
     struct holder holder = longest_task(search, part);
+    __u64 part_ns = wait_part_ns(part);
+    bool task_hardly_ran = holder.held_ns < part_ns / 10;
     /* Many short interrupts add up to more than any one of many tasks, yet explain little of the wait. */
-    for (size_t taker = 0; taker < N_TAKERS; taker++)
-        if (part->taken_ns[taker] > holder.held_ns && part->taken_ns[taker] > wait_part_ns(part) / 4)
-            holder = (struct holder){by_taker[taker], part->taken_ns[taker]};
+    for (size_t taker = 0; taker < N_TAKERS; taker++) {
+        if (part->taken_ns[taker] > holder.held_ns && part->taken_ns[taker] > part_ns / 4) {
+            holder.by = by_taker[taker];
+            holder.held_ns = part->taken_ns[taker];
+        }
+    }
+    if (holder.by == HELD_BY_INTERRUPT && task_hardly_ran)
+        holder.task = (struct task_note){0};
     return holder;
 }

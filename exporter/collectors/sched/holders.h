@@ -15,11 +15,11 @@ enum held_by {
 struct holder {
     enum held_by by;
     __u64 held_ns;
-    struct task_note task; /* all zeros unless `by` is HELD_BY_TASK */
+    struct task_note task; /* the one that ran longest; all zeros for none, or if interrupts left it next to no time */
 };
 
 struct holder_search {
-    const struct hold_log *log;
+    const struct sched_cpu *cpu;
     struct hold current; /* the slice in progress, which the log lacks; all zeros for none */
     __u32 ignored_pid;   /* a process that is never the answer, or 0 */
 };

@@ -55,12 +55,12 @@ static void add_to(struct stalls *stalls, struct stall_list **list, const struct
         health_loss(&stalls->collector->health, "stall_unlisted")->count++;
 }
 
-/* The log of the part's CPU. A part that was copied while it was being written may name any CPU. */
-static const struct hold_log *log_of(const struct stalls *stalls, const struct wait_part *part)
+/* The row of the part's CPU. A part that was copied while it was being written may name any CPU. */
+static const struct sched_cpu *row_of(const struct stalls *stalls, const struct wait_part *part)
 {
     const struct object *object = &stalls->collector->object;
 
-    return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->hold_log, part->cpu % object->n_cpus);
+    return rows_on_cpu(object, object->rows, part->cpu % object->n_cpus);
 }
 
 /* Empties a record into *ret. If a longer wait is replacing its contents just now, that is left for the next time. */
@@ -88,7 +88,7 @@ void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
                 !stall_list_takes(*list, stall.wait_ns))
                 continue;
 
-            struct holder_search search = {.log = log_of(stalls, &stall.part)};
+            struct holder_search search = {.cpu = row_of(stalls, &stall.part)};
             add_to(stalls, list,
                    &(struct listed_stall){stall.wait_ns, stall.ended_ns, (unsigned)stall.part.cpu, stall.task,
                                           holder_find(&search, &stall.part, stall.wait_ns)});
@@ -132,14 +132,12 @@ static void list_waiter(struct stalls *stalls, const struct runnable *waiter, ui
     if (!stall_list_takes(*list, waiter->wait_ns))
         return;
 
-    struct holder_search search = {log_of(stalls, &waiter->part),
+    struct holder_search search = {row_of(stalls, &waiter->part),
                                    runqueues_current_slice(runqueues, cpu, waiter->part.to_ns), runqueues->own_pid};
     struct holder holder = holder_find(&search, &waiter->part, waiter->wait_ns);
-    if (holder.by != HELD_BY_TASK && waiter->wait_ns < STALL_MIN_NS)
-        return;
-    if (holder.by == HELD_BY_UNKNOWN) {
+    if (holder.task.tid == 0) {
         search.ignored_pid = 0;
-        if (holder_find(&search, &waiter->part, waiter->wait_ns).by == HELD_BY_TASK)
+        if (waiter->wait_ns < STALL_MIN_NS || holder_find(&search, &waiter->part, waiter->wait_ns).task.tid != 0)
             return;
     }
     add_to(stalls, list, &(struct listed_stall){waiter->wait_ns, now_ns, cpu, waiter->task, holder});
