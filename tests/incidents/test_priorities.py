@@ -150,6 +150,7 @@ def test_a_boost_does_not_turn_throttled_time_into_a_wait(exporter, tree):
     assert waited(growth, holder) < 0.2 * report.off_cpu_seconds, causes(growth, holder)
 
 
+@by_default_on()
 def test_a_boost_does_not_turn_a_low_priority_wait_into_a_real_time_one(exporter, tree):
     """The holder is at nice 19 and weight 5, behind a hog, so each boost finds it in a long wait."""
     holder, hog = tree.take(2)
