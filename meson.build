@@ -62,7 +62,7 @@ sched_exporter = executable('sched_exporter', 'exporter/main.c', revision, depen
 subdir('packaging')
 
 if get_option('tests')
-  foreach folder : ['unit', 'workloads', 'bench', 'fuzz']
+  foreach folder : ['unit', 'workloads', 'bench', 'fuzz', 'oracle']
     subdir('tests' / folder)
   endforeach
 endif
