@@ -11,6 +11,8 @@
 
 #include "bpf/object.h"
 
+#define BURST_GAP_NS 100000
+
 enum interrupt_kind {
     INTERRUPT_NONE,
     INTERRUPT_SOFT,
@@ -20,8 +22,11 @@ enum interrupt_kind {
 struct interrupt_cpu {
     __u64 total_ns; /* of the interrupts that have ended */
     __u64 since_ns; /* the start of the one in progress, or 0 */
-    __u8 kind;      /* of the one in progress */
-    bool has_news;  /* there is time that no context switch has accepted yet */
+    __u64 ended_ns; /* of the latest */
+    /* A burst is interrupts that follow each other closely. This is when the latest began, and the total then. */
+    __u64 burst_since_ns, burst_total_ns;
+    __u8 kind;     /* of the one in progress */
+    bool has_news; /* there is time that no context switch has accepted yet */
 
     /* The sched object writes the rest. It is here so that a waker on another CPU reads only one cache line. */
     bool in_ksoftirqd, is_idle;
@@ -47,6 +52,10 @@ static __always_inline bool interrupt_begin(struct interrupt_cpu *cpu, enum inte
     bool discards = ONCE(cpu->since_ns) != 0;
     ONCE(cpu->since_ns) = now_ns;
     cpu->has_news = true;
+    if (now_ns - cpu->ended_ns > BURST_GAP_NS) {
+        cpu->burst_since_ns = now_ns;
+        cpu->burst_total_ns = cpu->total_ns;
+    }
     return discards;
 }
 
@@ -62,6 +71,7 @@ static __always_inline void interrupt_end(struct interrupt_cpu *cpu, enum interr
         return;
     if (LIKELY(cpu->since_ns - 1 < now_ns))
         ONCE(cpu->total_ns) += now_ns - cpu->since_ns;
+    cpu->ended_ns = now_ns;
     interrupt_close(cpu);
 }
 

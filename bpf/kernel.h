@@ -156,6 +156,9 @@ struct bpf_iter__task {
 #define SCHED_BATCH 3
 #define SCHED_IDLE 5
 
+/* A pointer that was computed has no type for the verifier, and can be followed only with a helper. */
+#define FIELD(pointer, field, by_helper) ((by_helper) ? BPF_CORE_READ(pointer, field) : (pointer)->field)
+
 /* A one-bit field in an unsigned int. */
 #define TASK_BIT(task, field)                                                                       \
     ((__u64) * (const __u32 *)((const char *)(task) +                                               \

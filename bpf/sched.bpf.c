@@ -42,7 +42,9 @@ static __always_inline struct thread *thread_in_wait(const struct task_struct *t
 {
     struct thread *thread = thread_find(task->pid);
 
-    return thread && is_current(thread->wait_since_ns) && thread_was_seen_leaving(thread, task) ? thread : NULL;
+    return thread && !task->on_cpu && is_current(thread->wait_since_ns) && thread_was_seen_leaving(thread, task)
+               ? thread
+               : NULL;
 }
 
 SEC("tp_btf/sched_migrate_task")
@@ -67,7 +69,7 @@ int sched_migrate(const __u64 *args)
         earlier_part_save(task, &longest);
         hold_log_current(task, &longest);
     }
-    thread->taken_mark = taken_now(destination, NULL, now_ns);
+    thread->taken_mark = taken_now(destination, task, now_ns);
     throttle_mark_destination(thread, task, destination, now_ns);
     return 0;
 }
@@ -99,7 +101,10 @@ int sched_inherit(const __u64 *args)
     }
     earlier_part_forget(task);
     wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns));
-    thread->queue = 0; /* its new class decides whether a quota applies */
+
+    const struct task_struct *donor = (void *)args[1];
+    if (donor && donor->prio < MAX_RT_PRIO)
+        thread->queue = 0; /* no quota holds a real-time task */
     return 0;
 }
 

@@ -93,6 +93,7 @@ struct sched_policy {
     __u32 unused[15];
     __u64 cgroup_events;                      /* cgroups made and removed */
     __u64 listed_families, unlisted_families; /* names added to the map "families", and lookups that found no room */
+    __u64 unrecorded_stalls;                  /* those that another CPU kept from their record */
 };
 #define EPOCH_STEP 0x9e3779b1U
 
@@ -126,21 +127,25 @@ enum blocked_state {
     N_BLOCKED_STATES,
 };
 
-/* One cgroup on one CPU. The causes add up to the histogram's sum, so that has no counter of its own. */
-struct slot_row {
-    __u64 cause_ns[N_CAUSES];
-    __u64 oncpu_ns;
-    __u64 pending; /* time for one culprit that is not in "pairs" yet: ns << PENDING_SHIFT | the culprit */
-    __u64 buckets[SLOT_BUCKETS];
+/* The causes add up to the sum of the histogram of waits, so that has no counter of its own. */
+struct slot_times {
     __u64 throttled_ns;
-};
-#define PENDING_SHIFT 16
-
-/* Its counters that most switches leave alone. A CPU's row has no room for them, so they have a map of their own. */
-struct slot_extra {
     __u64 blocked_ns[N_BLOCKED_STATES];
     __u64 interrupted_ns[N_TAKERS];
+    __u64 cause_ns[N_CAUSES];
+    __u64 oncpu_ns;
 };
+
+/* One cgroup on one CPU. These rows are most of the exporter's memory on a large machine. */
+struct slot_row {
+    union {
+        struct slot_times times;
+        __u64 time_words[sizeof(struct slot_times) / sizeof(__u64)];
+    };
+    __u64 pending; /* time for one culprit that is not in "pairs" yet: ns << PENDING_SHIFT | the culprit */
+    __u32 buckets[SLOT_BUCKETS]; /* they wrap, and user space adds up their growth */
+};
+#define PENDING_SHIFT 16
 
 struct task_waits {
     char comm[16];
@@ -213,6 +218,7 @@ struct longest {
     __u64 wait_ns;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by cache line */
 struct sched_cpu {
     struct drops drops;
 
@@ -231,6 +237,7 @@ struct sched_cpu {
     struct taken_reading reading;
 
     __u64 seen_grains[N_TAKERS]; /* `reading` as of the start of the current slice */
+    __u64 throttled_until_ns;    /* the latest end of any logged throttle */
     __u64 rq_clock_lag_ns;       /* how far the scheduler's clock is behind ours */
     __u64 rq_synced_ns;          /* when that was last measured */
     __u64 rq_identity;

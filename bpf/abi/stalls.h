@@ -52,11 +52,15 @@ struct hold {
 #define STALLS_PER_SLOT 4
 
 struct stall {
-    __u64 wait_ns; /* 0 while the record is empty or being written */
     __u64 ended_ns;
     struct wait_part part; /* the longest */
-    __u32 writers;
     struct task_note task;
+};
+
+struct slot_stalls {
+    __u64 wait_ns[STALLS_PER_SLOT]; /* 0 while that record is empty or being written */
+    __u32 writers[STALLS_PER_SLOT];
+    struct stall records[STALLS_PER_SLOT];
 };
 
 /* What the task iterator writes for each task that is runnable. */

@@ -41,19 +41,19 @@ static __always_inline bool charge_cause(struct slot_row *row, __u32 victim, __u
     OPAQUE(culprit);
     if (UNLIKELY(culprit >= CULPRIT_FIRST_FAMILY)) {
         if (victim != SLOT_KERNEL) {
-            row->cause_ns[CAUSE_KERNEL] += ns;
+            row->times.cause_ns[CAUSE_KERNEL] += ns;
             return true;
         }
         culprit = SLOT_KERNEL;
     } else if (LIKELY(culprit != victim && culprit >= CAUSE_NEIGHBOR)) {
-        row->cause_ns[CAUSE_NEIGHBOR] += ns;
+        row->times.cause_ns[CAUSE_NEIGHBOR] += ns;
         return true;
     }
     if (culprit == victim) /* two tasks in "other" may or may not share a cgroup */
         culprit = victim == SLOT_OTHER ? CAUSE_UNKNOWN : CAUSE_SELF;
     OPAQUE(culprit);
     if (culprit < N_CAUSES)
-        row->cause_ns[culprit] += ns;
+        row->times.cause_ns[culprit] += ns;
     return false;
 }
 

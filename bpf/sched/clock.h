@@ -11,6 +11,7 @@
 #pragma once
 
 #include "bpf/interrupts.h"
+#include "bpf/sched/ring.h"
 #include "bpf/sched/slot.h"
 
 /*
@@ -29,8 +30,8 @@
 
 #define ARM_STOLEN_TIME_OFFSET 8 /* in the record that Arm's specification DEN0057 defines */
 
-/* The hypervisor's own record is always current. The scheduler's copies cover other hypervisors, up to a tick late. */
-static __always_inline __u64 steal_total_ns(const struct rq *rq)
+/* KVM updates its record whenever the virtual CPU resumes. The scheduler's copies cover other hypervisors, but lag. */
+static __always_inline __u64 steal_total_ns(const struct rq *rq, bool by_helper)
 {
     __u64 ns = 0;
 
@@ -44,9 +45,9 @@ static __always_inline __u64 steal_total_ns(const struct rq *rq)
         ns = record ? read_word(record, ARM_STOLEN_TIME_OFFSET) : 0;
     }
     if (ns == 0 && bpf_core_field_exists(rq->prev_steal_time_rq))
-        ns = rq->prev_steal_time_rq;
+        ns = FIELD(rq, prev_steal_time_rq, by_helper);
     if (ns == 0 && bpf_core_field_exists(rq->prev_steal_time))
-        ns = rq->prev_steal_time;
+        ns = FIELD(rq, prev_steal_time, by_helper);
     return ns;
 }
 
@@ -74,20 +75,21 @@ static __always_inline __u64 steal_now_ns(const struct sched_cpu *cpu, const str
         if (copy_ns != 0)
             return copy_ns;
     }
-    return steal_total_ns(rq);
+    return steal_total_ns(rq, false);
 }
 
 /* Returns whether they have changed. A kernel with IRQ time accounting also sees IPIs and the timer. */
 static __always_inline bool reading_take_kernels(struct taken_reading *reading, const struct sched_cpu *cpu,
-                                                 const struct interrupt_cpu *irq, const struct rq *rq, __u64 now_ns)
+                                                 const struct interrupt_cpu *irq, const struct rq *rq, __u64 now_ns,
+                                                 bool by_helper)
 {
-    __u64 steal_ns = steal_now_ns(cpu, rq, now_ns);
+    __u64 steal_ns = by_helper ? steal_total_ns(rq, true) : steal_now_ns(cpu, rq, now_ns);
     bool has_changed = steal_ns > reading->total_ns[TAKER_STEAL];
 
     if (has_changed)
         reading->total_ns[TAKER_STEAL] = steal_ns;
-    if (config.irqtime_offset && rq && ONCE(irq->since_ns) == 0) {
-        __u64 lead_ns = read_word((__u64)rq, config.irqtime_offset) - ONCE(irq->total_ns);
+    if (config.irqtime_offset && rq) {
+        __u64 lead_ns = read_word((__u64)rq, config.irqtime_offset) - interrupt_total_ns(irq, now_ns);
 
         if ((__s64)lead_ns > (__s64)reading->unseen_interrupt_ns) {
             reading->unseen_interrupt_ns = lead_ns;
@@ -135,6 +137,22 @@ static __always_inline void slice_taken(const struct sched_cpu *cpu, const struc
     }
 }
 
+/*
+ * A throttle ends inside a timer interrupt, so the waits that it releases begin with taken time. To place that time,
+ * the current run is split where the latest burst of interrupts began. Call it just after the slice's time was
+ * accepted.
+ */
+static __noinline void clock_split_run_at_burst(struct sched_cpu *cpu, const struct interrupt_cpu *irq, __u64 now_ns)
+{
+    if (irq->burst_since_ns <= cpu->slice_since_ns || irq->burst_since_ns >= now_ns)
+        return;
+
+    __u64 length_ns = now_ns - irq->burst_since_ns;
+    __u64 since_ns = now_ns - cpu->taken_ns - (length_ns - min_of(irq->total_ns - irq->burst_total_ns, length_ns));
+    if (since_ns >= cpu->run_since_ns)
+        ring_add_run(cpu, cpu->run_culprit, irq->burst_since_ns, since_ns);
+}
+
 /* Accepts the time taken from the slice that ends, and may count it as its cgroup's. */
 static __always_inline void clock_accept(struct sched_cpu *cpu, struct interrupt_cpu *irq, bool is_counted,
                                          __u64 now_ns)
@@ -153,11 +171,13 @@ static __always_inline void clock_accept(struct sched_cpu *cpu, struct interrupt
     cpu->seen_grains[TAKER_STEAL] = cpu->reading.total_ns[TAKER_STEAL] >> GRAIN_SHIFT;
     irq->taken = taken_add(irq->taken, grains);
     cpu->taken_ns += (grains[TAKER_INTERRUPT] + grains[TAKER_STEAL]) << GRAIN_SHIFT;
+    if (UNLIKELY(cpu->throttled_until_ns > cpu->slice_since_ns))
+        clock_split_run_at_burst(cpu, irq, now_ns);
 
-    struct slot_extra *extra = is_counted ? slot_extra(cpu->running_slot) : NULL;
-    if (extra) {
-        extra->interrupted_ns[TAKER_INTERRUPT] += grains[TAKER_INTERRUPT] << GRAIN_SHIFT;
-        extra->interrupted_ns[TAKER_STEAL] += grains[TAKER_STEAL] << GRAIN_SHIFT;
+    struct slot_row *row = is_counted ? slot_row(cpu, cpu->running_slot) : NULL;
+    if (row) {
+        row->times.interrupted_ns[TAKER_INTERRUPT] += grains[TAKER_INTERRUPT] << GRAIN_SHIFT;
+        row->times.interrupted_ns[TAKER_STEAL] += grains[TAKER_STEAL] << GRAIN_SHIFT;
     }
 }
 
@@ -169,7 +189,7 @@ static __always_inline void clock_advance(struct sched_cpu *cpu, struct interrup
         return;
     if (now_ns >= irq->kernel_read_due_ns) {
         cpu->kernel_read_latest_ns = now_ns + KERNEL_READ_PERIOD_NS;
-        if (reading_take_kernels(&cpu->reading, cpu, irq, task_rq(task), now_ns))
+        if (reading_take_kernels(&cpu->reading, cpu, irq, task_rq(task), now_ns, false))
             irq->has_news = true;
     }
     if (UNLIKELY(irq->has_news))
@@ -187,27 +207,34 @@ static __noinline __u64 taken_within_slice(__u32 cpu_number, const struct interr
         return 0;
 
     struct taken_reading reading = cpu->reading;
-    bool has_news =
-        task && now_ns >= irq->kernel_read_due_ns && reading_take_kernels(&reading, cpu, irq, task_rq(task), now_ns);
-    if (!has_news && !irq->has_news)
+    const struct rq *rq = task_rq(task);
+    bool has_news = irq->has_news, is_due = rq && now_ns >= irq->kernel_read_due_ns;
+    if (is_due && task_cpu(task) == cpu_number) {
+        has_news |= reading_take_kernels(&reading, cpu, irq, rq, now_ns, false);
+    } else if (is_due && cpu->rq_identity != 0) {
+        const struct cfs_rq *queue = task->se.cfs_rq;
+
+        rq = (const void *)((__u64)BPF_CORE_READ(queue, rq) + (cpu->rq_identity - identity_of(rq)));
+        has_news |= reading_take_kernels(&reading, cpu, irq, rq, now_ns, true);
+    }
+    if (!has_news)
         return irq->taken;
     reading.total_ns[TAKER_INTERRUPT] = interrupt_total_ns(irq, now_ns) + reading.unseen_interrupt_ns;
     slice_taken(cpu, &reading, now_ns, grains);
     return taken_add(irq->taken, grains);
 }
 
-/*
- * Any CPU's totals now. The kernel's figures are found through `task`, which must belong to that CPU. With NULL, they
- * count as of the CPU's last switch.
- */
+/* Any CPU's totals now. The kernel's figures are found through `task`, which may belong to any CPU. */
 static __always_inline __u64 taken_now(__u32 cpu_number, const struct task_struct *task, __u64 now_ns)
 {
     const struct interrupt_cpu *irq = array_at(&interrupts, cpu_number);
 
     if (!config.n_slots || !irq)
         return 0;
-    /* Nothing is stolen from an idle CPU until something wakes it. */
-    if (LIKELY(!irq->has_news && (irq->is_idle || now_ns < irq->kernel_read_due_ns)))
+    if (LIKELY(!irq->has_news && now_ns < irq->kernel_read_due_ns))
+        return irq->taken;
+    /* Next to nothing is stolen from another CPU that sleeps. This one is awake, and may have been late to wake. */
+    if (!irq->has_news && irq->is_idle && !config.irqtime_offset && cpu_number != bpf_get_smp_processor_id())
         return irq->taken;
     return taken_within_slice(cpu_number, irq, task, now_ns);
 }

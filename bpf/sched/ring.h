@@ -41,13 +41,10 @@ static __always_inline __u64 step_from(__u64 ns)
     return (ns + RING_STEP_NS - 1) >> RING_STEP_SHIFT;
 }
 
-/* No taken time may have been accepted since `wall_ns`. */
-static __always_inline void ring_begin_run(struct sched_cpu *cpu, __u32 culprit, __u64 wall_ns)
+static __always_inline void ring_add_run(struct sched_cpu *cpu, __u32 culprit, __u64 wall_ns, __u64 since_ns)
 {
-    if (!config.n_slots || culprit == cpu->run_culprit)
-        return;
+    __u64 first = step_from(cpu->run_since_ns), end = step_from(since_ns);
 
-    __u64 since_ns = wall_ns - cpu->taken_ns, first = step_from(cpu->run_since_ns), end = step_from(since_ns);
     if (UNLIKELY(first != end)) {
         if (end - first > FILL_BATCH)
             ring_fill(first, end, cpu->run_culprit);
@@ -60,6 +57,13 @@ static __always_inline void ring_begin_run(struct sched_cpu *cpu, __u32 culprit,
     cpu->ring.since_wall_ns[run] = cpu->run_since_wall_ns = wall_ns;
     cpu->ring.culprits[run] = (__u16)culprit;
     cpu->run_culprit = culprit;
+}
+
+/* No taken time may have been accepted since `wall_ns`. */
+static __always_inline void ring_begin_run(struct sched_cpu *cpu, __u32 culprit, __u64 wall_ns)
+{
+    if (config.n_slots && culprit != cpu->run_culprit)
+        ring_add_run(cpu, culprit, wall_ns, wall_ns - cpu->taken_ns);
 }
 
 /*

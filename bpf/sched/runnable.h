@@ -15,7 +15,9 @@ static __always_inline bool describe_stamped_wait(const struct thread *live, con
         return true;
 
     __u64 throttled_ns = throttle_suspected(live, task) ? throttle_measure(live, task, cpu, now_ns) : 0;
-    if (throttled_ns > now_ns - since_ns) /* unknown */
+    if (throttled_ns == THROTTLED_UNKNOWN && quota_groups(task->se.cfs_rq) == 0)
+        throttled_ns = 0;
+    if (throttled_ns > now_ns - since_ns)
         return false;
     /* The stretches between throttles are not looked for here, so the holder of such a wait stays unknown. */
     ret->part.cpu = ret->cpu;
@@ -67,7 +69,7 @@ static __always_inline bool describe_runnable(const struct task_struct *task, st
     note_task(&ret->task, task, account_slot(account));
     if (is_reader) {
         ret->kind = RUNNABLE_READER;
-        ret->sees_steal = config.n_slots && steal_total_ns(task_rq(task)) != 0;
+        ret->sees_steal = config.n_slots && steal_total_ns(task_rq(task), false) != 0;
         return true;
     }
     return task->on_cpu || describe_wait(task, account, ret);

@@ -41,14 +41,6 @@ static __always_inline struct slot_row *slot_row(struct sched_cpu *cpu, __u64 sl
     return row;
 }
 
-SHARED_ARRAY(slot_extras, struct slot_extra); /* by CPU, then by slot */
-
-/* A slot's other counters on this CPU, or NULL. */
-static __always_inline struct slot_extra *slot_extra(__u32 slot)
-{
-    return slot < config.n_slots ? array_at(&slot_extras, bpf_get_smp_processor_id() * config.n_slots + slot) : NULL;
-}
-
 __noinline int slot_search(__u64 cgroup_address)
 {
     const struct cgroup *cgroup = (const void *)cgroup_address;

@@ -11,7 +11,7 @@
 #define EARLIER_PARTS 1024
 #define EARLIER_PART_MIN_NS (STALL_MIN_NS / 8)
 
-SHARED_ARRAY(stalls, struct stall);
+SHARED_ARRAY(stalls, struct slot_stalls);
 
 /* The longest part of a wait that has changed CPU. A thread's entry has no room for it, and few waits need it. */
 struct earlier_part {
@@ -68,51 +68,50 @@ static __always_inline void earlier_part_forget(const struct task_struct *task)
         earlier->wait_id = 0;
 }
 
-/* The lock works as in thread_claim. */
-static __always_inline bool stall_try_lock(struct stall *stall)
+/* The record with the shortest wait, of those that no other CPU is writing. */
+static __always_inline __u64 stall_shortest(const struct slot_stalls *own)
 {
-    ATOMIC_ADD(stall->writers, 1);
-    if (ONCE(stall->writers) == 1)
-        return true;
-    ATOMIC_ADD(stall->writers, -1);
-    return false;
-}
+    __u64 shortest = 0, shortest_ns = ~0ULL >> 1;
 
-/* Returns the record, locked, or NULL if it holds a longer wait. If another CPU is writing it, the next one is tried.
- */
-static __always_inline struct stall *stall_lock(__u32 slot, __u32 choice, __u64 wait_ns)
-{
 #pragma unroll
-    for (__u32 i = 0; i < 2; i++) {
-        struct stall *stall = array_at(&stalls, slot * STALLS_PER_SLOT + (choice + i) % STALLS_PER_SLOT);
+    for (__u64 i = 0; i < STALLS_PER_SLOT; i++) {
+        __u64 wait_ns = own->wait_ns[i] | exceeds(own->writers[i], 0) << 62, is_shorter = exceeds(shortest_ns, wait_ns);
 
-        if (!stall || LIKELY(ONCE(stall->wait_ns) >= wait_ns))
-            return NULL;
-        if (stall_try_lock(stall))
-            return stall;
+        shortest += is_shorter * (i - shortest);
+        shortest_ns += is_shorter * (wait_ns - shortest_ns);
     }
-    return NULL;
+    OPAQUE(shortest);
+    return shortest % STALLS_PER_SLOT;
 }
 
-/* Offers a wait that ends now. Successive waits of one task compete for different records. */
+/* Offers a wait that ends now. The lock works as in thread_claim, so two CPUs in the same instant may both give up. */
 static __always_inline void stall_offer(const struct task_struct *task, __u32 slot, const struct wait_part *longest,
-                                        __u64 since_ns, __u64 now_ns)
+                                        __u64 wait_ns, __u64 now_ns)
 {
-    struct stall *stall = stall_lock(slot, (__u32)task->pid + task_switches(task), now_ns - since_ns);
+    struct slot_stalls *own = array_at(&stalls, slot);
 
-    if (!stall)
+    if (!own)
         return;
-    if (ONCE(stall->wait_ns) < now_ns - since_ns) {
-        ONCE(stall->wait_ns) = 0;
+
+    __u64 i = stall_shortest(own);
+    if (LIKELY(own->wait_ns[i] >= wait_ns))
+        return;
+    ATOMIC_ADD(own->writers[i], 1);
+    if (ONCE(own->writers[i]) != 1) {
+        ATOMIC_ADD(policy.unrecorded_stalls, 1);
+    } else if (ONCE(own->wait_ns[i]) < wait_ns) {
+        struct stall *stall = &own->records[i];
+
+        ONCE(own->wait_ns[i]) = 0;
         barrier();
         stall->ended_ns = now_ns;
         stall->part = *longest;
         earlier_part_merge(task, &stall->part);
         note_task(&stall->task, task, slot);
         barrier();
-        ONCE(stall->wait_ns) = now_ns - since_ns;
+        ONCE(own->wait_ns[i]) = wait_ns;
     }
-    ATOMIC_ADD(stall->writers, -1);
+    ATOMIC_ADD(own->writers[i], -1);
 }
 
 static __always_inline bool hold_is_logged(__u64 from_ns, __u64 to_ns)

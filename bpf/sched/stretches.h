@@ -46,6 +46,8 @@ __noinline int throttle_log_add(__u32 group, __u64 began_ns, __u64 ends_ns, __u6
             earlier->ended_ns = ended_ns;
         break;
     }
+    if (ends_ns > cpu->throttled_until_ns)
+        cpu->throttled_until_ns = ends_ns;
     cpu->throttles[++cpu->latest_throttle % THROTTLES_LOGGED] =
         (struct throttle){began_ns, ends_ns, total_before_ns, cpu->taken_ns, (__u16)group};
     return 0;

@@ -72,7 +72,8 @@ static __noinline void note_slice(struct sched_cpu *cpu, const __u64 *args, __u6
     clock_sync_with_scheduler(cpu, task_rq((void *)args[2]), now_ns);
 }
 
-static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cpu *irq, const __u64 *args, __u64 now_ns)
+static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cpu *irq, const __u64 *args,
+                                      bool is_blocked, __u64 now_ns)
 {
     const struct task_struct *task = (void *)args[1];
     enum slice_kind kind = slice_kind_of(cpu, task, now_ns);
@@ -85,8 +86,8 @@ static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cp
         struct slot_row *row = slot_row(cpu, cpu->running_slot);
 
         if (row)
-            row->oncpu_ns += now_ns - since_ns;
-        hist_add(&cpu->oncpu[task_is_blocked(task) ? END_BLOCKED : END_PREEMPTED], now_ns - since_ns);
+            row->times.oncpu_ns += now_ns - since_ns;
+        hist_add(&cpu->oncpu[is_blocked ? END_BLOCKED : END_PREEMPTED], now_ns - since_ns);
     }
     clock_advance(cpu, irq, (void *)args[2], wanted && kind == SLICE_SAMPLE, now_ns);
     if (UNLIKELY(hold_is_logged(task_since_ns, now_ns - cpu->taken_ns)) && kind != SLICE_UNKNOWN)
@@ -94,7 +95,7 @@ static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cp
 }
 
 static __always_inline void switch_out(struct sched_cpu *cpu, const struct interrupt_cpu *irq,
-                                       const struct task_struct *task, __u32 state, __u64 now_ns)
+                                       const struct task_struct *task, __u32 state, bool is_blocked, __u64 now_ns)
 {
     if (UNLIKELY(state & TASK_DEAD)) {
         throttle_notice(cpu, task, now_ns);
@@ -105,11 +106,11 @@ static __always_inline void switch_out(struct sched_cpu *cpu, const struct inter
     struct thread *thread = thread_get(task->pid);
     if (UNLIKELY(!thread)) {
         /* The time off the CPU is lost. So is the wait, but a blocked task's wakeup will count that. */
-        cpu->drops.count[DROP_THREAD_TABLE_FULL] += task_is_blocked(task) ? 1 : 2;
+        cpu->drops.count[DROP_THREAD_TABLE_FULL] += is_blocked ? 1 : 2;
         return;
     }
 
-    bool is_blocked = task_is_blocked(task), waits = !is_blocked;
+    bool waits = !is_blocked;
     if (UNLIKELY(thread->was_woken)) { /* see wake.h */
         thread->was_woken = false;
         waits |= task_is_being_woken(task) && !task_awaits_period(task);
@@ -129,10 +130,10 @@ static __always_inline void switch_out(struct sched_cpu *cpu, const struct inter
 static __noinline void count_block(const struct task_struct *task, enum blocked_state state, __u32 account,
                                    __u64 off_ns)
 {
-    struct slot_extra *extra = slot_extra(account_slot(account));
+    struct slot_row *row = slot_row(this_cpu(), account_slot(account));
 
-    if (extra && state < N_BLOCKED_STATES)
-        extra->blocked_ns[state] += off_ns;
+    if (row && state < N_BLOCKED_STATES)
+        row->times.blocked_ns[state] += off_ns;
     if (config.site_min_ns != MEASURING_OFF && off_ns >= config.site_min_ns)
         sites_count(task, off_ns);
 }
@@ -165,7 +166,7 @@ static __noinline __u32 review_off_time(struct sched_cpu *cpu, struct thread *th
     /* A waker came in the instant of its switch-out, and each missed the other. */
     if (thread->wait_since_ns == 0 && thread->was_woken && thread->off_state != OFF_NOT && task->prio >= 0) {
         thread->wait_since_ns = thread->blamed_until_ns = thread->switched_ns;
-        thread->taken_mark = taken_now(task_cpu(task), NULL, now_ns);
+        thread->taken_mark = taken_now(task_cpu(task), task, now_ns);
         thread->queue = 0;
     }
 
@@ -228,9 +229,15 @@ static __always_inline void switch_tasks(const __u64 *args)
     }
 
     __u64 now_ns = bpf_ktime_get_ns();
-    end_slice(cpu, irq, args, now_ns);
+    bool is_blocked = task_is_blocked(prev);
+    /* A waker on another CPU may have just written the next task's entry. Start fetching it now. */
+    const struct thread *home = prev->pid == 0 ? thread_home(next->pid) : NULL;
+    if (home)
+        (void)ONCE(home->switched_ns);
+
+    end_slice(cpu, irq, args, is_blocked, now_ns);
     if (prev->pid != 0)
-        switch_out(cpu, irq, prev, state, now_ns);
+        switch_out(cpu, irq, prev, state, is_blocked, now_ns);
 
     __u32 account = next->pid != 0 ? switch_in(cpu, irq, args, now_ns) : SLOT_IDLE;
     set_running(cpu, account, now_ns);

@@ -48,7 +48,7 @@ static __always_inline __u16 queue_id(const struct cfs_rq *queue)
  */
 static __always_inline __u64 quota_groups(const struct cfs_rq *queue)
 {
-    const struct task_group *group = queue->tg;
+    const struct task_group *group = queue ? queue->tg : NULL;
     __u64 groups = 0;
 
 #pragma nounroll
@@ -60,9 +60,6 @@ static __always_inline __u64 quota_groups(const struct cfs_rq *queue)
     }
     return groups;
 }
-
-/* A pointer that was computed has no type for the verifier, and can be followed only with a helper. */
-#define FIELD(pointer, field, by_helper) ((by_helper) ? BPF_CORE_READ(pointer, field) : (pointer)->field)
 
 /* Before 6.6 there is only the PELT clock, which runs slow while a busy CPU is below its top frequency. */
 static __always_inline __u64 throttles_ended_ns(const struct cfs_rq *queue, bool by_helper)
@@ -173,7 +170,7 @@ static __always_inline void throttle_mark_destination(struct thread *thread, con
         queue = (const void *)(old_address + (cpu->rq_identity - identity_of(old->rq)));
     else
         queue = (const void *)read_word((__u64)BPF_CORE_READ(task, sched_task_group, cfs_rq),
-                                        (__s64)(cpu_number * sizeof(void *)));
+                                        (__s64)cpu_number * (__s64)sizeof(void *));
     thread->queue = short_id(identity_of(old) + ((__u64)queue - old_address));
     thread->throttle_mark_ns = throttles_ended_ns(queue, true);
     if (BPF_CORE_READ(queue, throttle_count) != 0) {

@@ -32,11 +32,12 @@ static __always_inline void charge_part(struct sched_cpu *here, __u32 victim, co
     if (!row)
         return;
     if (UNLIKELY(victim & GOES_LAST)) {
-        row->cause_ns[CAUSE_LOW_PRIORITY] += part->taken_ns[TAKER_INTERRUPT] + part->taken_ns[TAKER_STEAL] + rest_ns;
+        row->times.cause_ns[CAUSE_LOW_PRIORITY] +=
+            part->taken_ns[TAKER_INTERRUPT] + part->taken_ns[TAKER_STEAL] + rest_ns;
         return;
     }
-    row->cause_ns[CAUSE_INTERRUPT] += part->taken_ns[TAKER_INTERRUPT];
-    row->cause_ns[CAUSE_STEAL] += part->taken_ns[TAKER_STEAL];
+    row->times.cause_ns[CAUSE_INTERRUPT] += part->taken_ns[TAKER_INTERRUPT];
+    row->times.cause_ns[CAUSE_STEAL] += part->taken_ns[TAKER_STEAL];
     blame_span(here, victim, part, rest_ns);
 }
 
@@ -121,7 +122,7 @@ __noinline int count_throttle(__u32 slot, __u64 length_ns)
     if (cpu)
         hist_add(&cpu->throttled, length_ns);
     if (row)
-        row->throttled_ns += length_ns;
+        row->times.throttled_ns += length_ns;
     return 0;
 }
 
@@ -129,7 +130,7 @@ __noinline int count_throttle(__u32 slot, __u64 length_ns)
 static __always_inline void settle_throttled(struct settlement *span, struct thread *thread,
                                              const struct task_struct *task, __u32 victim, __u64 throttled_ns)
 {
-    stretches_find(quota_groups(task->se.cfs_rq), throttled_ns, thread->queue & QUEUE_HELD);
+    stretches_find(quota_groups(task->se.cfs_rq), throttled_ns, (thread->queue & QUEUE_HELD) != 0);
 #pragma nounroll
     for (__u32 i = 0; i < STRETCHES_MAX; i++)
         charge_stretch(victim, i);
@@ -215,7 +216,7 @@ static __noinline void wait_settle_last(struct thread *thread, const struct task
     wait_skip_until_period(thread, task, now_ns);
     wait_settle(thread, task, victim, now_ns, &longest);
     if (now_ns - thread->wait_since_ns >= STALL_MIN_NS && !(victim & GOES_LAST))
-        stall_offer(task, victim, &longest, thread->wait_since_ns, now_ns);
+        stall_offer(task, victim, &longest, now_ns - thread->wait_since_ns, now_ns);
 }
 
 /* Charges a wait that lies within the run that ends now. */
@@ -226,8 +227,8 @@ static __always_inline void charge_within_run(const struct sched_cpu *cpu, const
         __u64 taken_ns[N_TAKERS];
 
         length_ns = taken_split(thread->taken_mark, taken, length_ns, taken_ns);
-        row->cause_ns[CAUSE_INTERRUPT] += taken_ns[TAKER_INTERRUPT];
-        row->cause_ns[CAUSE_STEAL] += taken_ns[TAKER_STEAL];
+        row->times.cause_ns[CAUSE_INTERRUPT] += taken_ns[TAKER_INTERRUPT];
+        row->times.cause_ns[CAUSE_STEAL] += taken_ns[TAKER_STEAL];
     }
     charge(row, slot, cpu->run_culprit, length_ns);
 }

@@ -55,9 +55,11 @@ static __always_inline void wake(const struct task_struct *task)
     if (UNLIKELY(task_awaits_period(task)))
         return;
     if (LIKELY(thread && thread_was_seen_leaving(thread, task))) {
-        /* A task that was preempted after it had set a sleep state is waiting already. */
-        if (UNLIKELY(is_current(thread->wait_since_ns) || thread->off_state == OFF_RUNNABLE))
+        /* A task that was preempted after it had set a sleep state is waiting already. Any other wait is void. */
+        if (UNLIKELY((thread->off_state & ~WAS_THROTTLED) == OFF_RUNNABLE))
             return;
+        if (UNLIKELY(now_ns < thread->switched_ns)) /* it left its CPU after the clock was read */
+            now_ns = thread->switched_ns;
     } else if (task->on_cpu || !task_is_blocked(task)) {
         /* No entry is added here, because the switch-out may be adding one. */
         if (thread)

@@ -78,10 +78,9 @@ static int load(struct collector *collector, const struct kernel *kernel)
 
     const struct map_spec maps[] = {
         {bpf->maps.interrupts, kernel->n_cpus, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
-        {bpf->maps.stalls, stalls_count_slots(slots) * STALLS_PER_SLOT, &sched->stalls.records},
+        {bpf->maps.stalls, stalls_count_slots(slots), &sched->stalls.records},
         {bpf->maps.threads, n_threads, &sched->threads},
         {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs},
-        {bpf->maps.slot_extras, n_slots * kernel->n_cpus, &sched->cgroups.extras},
         {bpf->maps.cgroup_slots, slots->max_known},
         {bpf->maps.by_task, by_task ? BY_TASK_MAX : 0},
         {bpf->maps.sites, wants_sites ? SITES_MAX : 0},
@@ -149,7 +148,7 @@ static void tick(struct collector *collector, uint64_t now_ns)
     for (size_t i = 0; i < sched->thread_table->capacity; i++)
         used += sched->threads[i].owner.tid != 0;
     sched->thread_table->entries = used;
-    culprits_tick(&sched->cgroups.culprits, now_ns);
+    cgroups_tick(&sched->cgroups, now_ns);
     stalls_gather_ongoing(&sched->stalls, now_ns);
     sched->steal_time->is_present = sched->stalls.runqueues.sees_steal;
 }

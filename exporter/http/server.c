@@ -47,10 +47,13 @@ static enum MHD_Result gather_header(void *context, enum MHD_ValueKind kind, con
     return MHD_YES;
 }
 
-static enum MHD_Result gather_param(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
+static enum MHD_Result gather_param(void *context, enum MHD_ValueKind kind, const char *key, size_t key_len,
+                                    const char *value, size_t value_len)
 {
     struct request *request = context;
 
+    /* A C string would end at an encoded NUL, and so mean something else. */
+    request->has_nul |= strlen(key) != key_len || (value && strlen(value) != value_len);
     if (request->n_params < REQUEST_PARAMS_MAX)
         request->params[request->n_params++] = (struct param){key, value ? value : ""};
     return MHD_YES;
@@ -128,8 +131,10 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
         ;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, gather_header, &headers);
     request.accept = buf_string(&headers.accept);
-    if (MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, gather_param, &request) > REQUEST_PARAMS_MAX)
+    if (MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, gather_param, &request) > REQUEST_PARAMS_MAX)
         response_fail(&response, 400, "more than %d query parameters", REQUEST_PARAMS_MAX);
+    else if (request.has_nul)
+        response_fail(&response, 400, "a query parameter contains a NUL byte");
     else
         server->handler(server->context, &request, &response);
 

@@ -117,7 +117,7 @@ def test_a_cgroup_that_never_waited_has_empty_lists(exporter, tree):
 
 
 @pytest.mark.parametrize("value", ["nothing", "/no/such.service", "k8s/no/such/pod", "", "%ff%fe", "%0d%0a%22", "%",
-                                   "%25s%25n", "%00", "/" + "a" * 3000],
+                                   "%25s%25n", "kernel%00x", "/" + "a" * 3000],
                          ids=lambda value: value[:16] or "empty")
 def test_an_unknown_cgroup_is_refused(exporter, value):
     response = exporter.request(f"/stalls?cgroup={value}")

@@ -20,8 +20,6 @@ SEEDS_PER_KERNEL = {scenes.mix: 6, scenes.calm: 1, scenes.crowd: 2}
 # These have quotas, which Linux enforces in one way up to 6.17 and in another from 6.18.
 DEFAULT_RUNS = {("5.10", scenes.mix, 4), ("6.1", scenes.mix, 102), ("6.12", scenes.crowd, 200),
                 ("newest", scenes.mix, 302)}
-# The exporter is up to 3.5 points off in this run. docs/causes.md describes it.
-OVER_THE_LIMIT = {("6.1", scenes.mix, 101)}
 # The exporter times x86's local timer interrupt only with --collector.hardirq. The other kernels run without it.
 WITH_HARDIRQ = ("6.1", "newest")
 
@@ -32,8 +30,6 @@ def runs():
     for index, kernel in enumerate(KERNELS):
         for make, count in SEEDS_PER_KERNEL.items():
             for seed in chosen or range(100 * index, 100 * index + count):
-                if not chosen and (kernel, make, seed) in OVER_THE_LIMIT:
-                    continue
                 marks = () if chosen or (kernel, make, seed) in DEFAULT_RUNS else pytest.mark.slow_on(kernel)
                 yield pytest.param(kernel, make, seed, marks=marks, id=f"{kernel}-{make.__name__}-{seed}")
 

@@ -6,6 +6,10 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
 
+/* Each slot's 32-bit buckets are added to its totals this often. To lose a count would take 130 million waits a second.
+ */
+#define BUCKET_UPDATE_TICKS 32
+
 enum {
     WAITS,
     CAUSES,
@@ -61,25 +65,25 @@ static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, s
     return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->slots[slot], cpu);
 }
 
-/* Both structs hold nothing but 64-bit counters. */
-static void add_words(void *totals, const void *counters, size_t size)
+static struct slot_row sum_rows(const struct cgroups *cgroups, size_t slot)
 {
-    for (size_t i = 0; i < size / sizeof(__u64); i++)
-        ((__u64 *)totals)[i] += counter_read(&((const __u64 *)counters)[i]);
+    struct slot_row sums = {0};
+
+    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
+        const struct slot_row *row = kernel_row(cgroups, slot, cpu);
+
+        for (size_t i = 0; i < ARRAY_SIZE(sums.time_words); i++)
+            sums.time_words[i] += counter_read(&row->time_words[i]);
+        for (size_t i = 0; i < SLOT_BUCKETS; i++)
+            sums.buckets[i] += __atomic_load_n(&row->buckets[i], __ATOMIC_RELAXED);
+    }
+    return sums;
 }
 
-/* The totals since the slot got its name. The kernel's counters are never cleared, so a baseline is subtracted. */
-static struct slot_totals slot_totals(const struct cgroups *cgroups, size_t slot)
+static void total_buckets(const struct slot_baseline *baseline, const struct slot_row *sums, uint64_t ret[SLOT_BUCKETS])
 {
-    struct slot_totals totals = cgroups->baselines[slot];
-
-    for (size_t i = 0; i < sizeof(totals) / sizeof(__u64); i++)
-        ((__u64 *)&totals)[i] *= -1ULL;
-    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
-        add_words(&totals.row, kernel_row(cgroups, slot, cpu), sizeof(totals.row));
-        add_words(&totals.extra, &cgroups->extras[cpu * cgroups->slots.n_slots + slot], sizeof(totals.extra));
-    }
-    return totals;
+    for (size_t i = 0; i < SLOT_BUCKETS; i++)
+        ret[i] = baseline->buckets[i] + (uint32_t)(sums->buckets[i] - baseline->sums.buckets[i]);
 }
 
 /* No program writes to a slot while it changes hands. */
@@ -87,8 +91,7 @@ void cgroups_reset_slot(struct cgroups *cgroups, unsigned slot)
 {
     for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
         kernel_row(cgroups, slot, cpu)->pending = 0;
-    cgroups->baselines[slot] = (struct slot_totals){0};
-    cgroups->baselines[slot] = slot_totals(cgroups, slot);
+    cgroups->baselines[slot] = (struct slot_baseline){.sums = sum_rows(cgroups, slot)};
     culprits_reset(&cgroups->culprits, slot);
 }
 
@@ -110,6 +113,22 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
     if (!cgroups->baselines || culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health) < 0)
         return error_no_memory(&collector->error);
     return 0;
+}
+
+void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
+{
+    for (size_t slot = cgroups->ticks++ % BUCKET_UPDATE_TICKS; slot < cgroups->slots.n_slots;
+         slot += BUCKET_UPDATE_TICKS) {
+        struct slot_baseline *baseline = &cgroups->baselines[slot];
+
+        if (!cgroup_slots_identity(&cgroups->slots, slot))
+            continue;
+
+        struct slot_row sums = sum_rows(cgroups, slot);
+        total_buckets(baseline, &sums, baseline->buckets);
+        memcpy(baseline->sums.buckets, sums.buckets, sizeof(sums.buckets));
+    }
+    culprits_tick(&cgroups->culprits, now_ns);
 }
 
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns)
@@ -137,26 +156,30 @@ static const struct labels *add_fields(struct snapshot *snapshot, const struct l
 static void add_counters(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
                          struct family *const *families, const struct labels *labels)
 {
-    struct slot_totals totals = slot_totals(cgroups, slot);
+    const struct slot_baseline *baseline = &cgroups->baselines[slot];
+    struct slot_row sums = sum_rows(cgroups, slot);
+    const struct slot_times *totals = &sums.times;
     struct histogram *waits =
         family_add_histogram(families[WAITS], labels, &layouts[cgroups->collector->options->cgroup_buckets]);
 
     if (!waits)
         return;
-    memcpy(waits->buckets, totals.row.buckets, sizeof(totals.row.buckets));
+    total_buckets(baseline, &sums, waits->buckets);
+    for (size_t i = 0; i < ARRAY_SIZE(sums.time_words); i++)
+        sums.time_words[i] -= baseline->sums.time_words[i];
     for (size_t cause = 0; cause < N_CAUSES; cause++) {
-        waits->sum_ns += totals.row.cause_ns[cause];
+        waits->sum_ns += totals->cause_ns[cause];
         family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
-                   totals.row.cause_ns[cause]);
+                   totals->cause_ns[cause]);
     }
-    family_add(families[THROTTLED], labels, totals.row.throttled_ns);
-    family_add(families[ONCPU], labels, totals.row.oncpu_ns);
+    family_add(families[THROTTLED], labels, totals->throttled_ns);
+    family_add(families[ONCPU], labels, totals->oncpu_ns);
     for (size_t taker = 0; taker < N_TAKERS; taker++)
         family_add(families[INTERRUPTED], snapshot_label(snapshot, labels, "by", taker_names[taker]),
-                   totals.extra.interrupted_ns[taker]);
+                   totals->interrupted_ns[taker]);
     for (size_t state = 0; state < N_BLOCKED_STATES; state++)
         family_add(families[BLOCKED], snapshot_label(snapshot, labels, "state", blocked_names[state]),
-                   totals.extra.blocked_ns[state]);
+                   totals->blocked_ns[state]);
 }
 
 static const struct labels *culprit_labels(struct snapshot *snapshot, const struct labels *victim, const char *name,

@@ -34,8 +34,8 @@ struct feature *features_configure(struct collector *collector, struct sched_bpf
     health_add_feature(health, "hardirq_time", sees_hard, off ?: "the kernel has no irq tracepoints");
     health_add_feature(health, "irq_time_accounting", on && config->irqtime_offset != 0,
                        off
-                           ?: "the kernel keeps no total of interrupt time, so IPIs and the x86 timer count as the "
-                              "interrupted task's time");
+                           ?: "the kernel keeps no total of interrupt time, so IPIs are not seen, and the x86 timer "
+                              "only with --collector.hardirq");
     health_add_feature(health, "cpu_idle", on && kernel_has_field(kernel, "task_group", "idle"),
                        off ?: "the kernel has no cpu.idle");
     return health_add_feature(health, "steal_time", false,

@@ -20,7 +20,7 @@ struct holder {
 
 struct holder_search {
     const struct sched_cpu *cpu;
-    struct hold current; /* the slice in progress, which the log lacks; all zeros for none */
+    struct hold current; /* what the log lacks of the slice in progress; all zeros for none */
     __u32 ignored_pid;   /* a process that is never the answer, or 0 */
 };
 

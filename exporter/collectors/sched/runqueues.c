@@ -92,6 +92,8 @@ struct hold runqueues_current_slice(const struct runqueues *runqueues, unsigned 
         __atomic_load_n(&row->running_tid, __ATOMIC_RELAXED) != task->tid)
         return (struct hold){0};
     since_ns -= MIN(counter_read(&row->taken_ns), since_ns);
+    /* A migration may have logged its first part. */
+    since_ns = MAX(since_ns, counter_read(&row->holds[counter_read(&row->latest_hold) % HOLDS].until_ns));
     return (struct hold){until_ns, (__u32)MIN((until_ns - MIN(since_ns, until_ns)) >> HOLD_UNIT_SHIFT, UINT32_MAX),
                          *task};
 }

@@ -63,20 +63,26 @@ static const struct sched_cpu *row_of(const struct stalls *stalls, const struct 
     return rows_on_cpu(object, object->rows, part->cpu % object->n_cpus);
 }
 
-/* Empties a record into *ret. If a longer wait is replacing its contents just now, that is left for the next time. */
-static bool take_record(struct stall *record, struct stall *ret)
+/* Empties a record into *ret and returns its wait, or 0. One that is being replaced just now is left for the next time.
+ */
+static uint64_t take_record(struct slot_stalls *own, size_t index, struct stall *ret)
 {
-    __u64 wait_ns = __atomic_load_n(&record->wait_ns, __ATOMIC_ACQUIRE);
+    __u64 wait_ns = __atomic_load_n(&own->wait_ns[index], __ATOMIC_ACQUIRE);
 
     if (wait_ns == 0)
-        return false;
-    *ret = *record;
-    ret->wait_ns = wait_ns;
-    return __atomic_compare_exchange_n(&record->wait_ns, &wait_ns, 0, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+        return 0;
+    *ret = own->records[index];
+    return __atomic_compare_exchange_n(&own->wait_ns[index], &wait_ns, 0, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)
+               ? wait_ns
+               : 0;
 }
 
 void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
 {
+    uint64_t unrecorded = stalls->slots->policy->unrecorded_stalls;
+
+    health_loss(&stalls->collector->health, "stall_unlisted")->count += unrecorded - stalls->unrecorded;
+    stalls->unrecorded = unrecorded;
     for (size_t slot = 0; slot < stalls->n_slots; slot++) {
         struct stall_list **list = &stalls->by_slot[slot].recent;
         struct stall stall;
@@ -84,14 +90,15 @@ void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
         if (*list)
             stall_list_drop_older(*list, now_ns - MIN(RECENT_NS, now_ns));
         for (size_t i = 0; i < STALLS_PER_SLOT; i++) {
-            if (!take_record(&stalls->records[slot * STALLS_PER_SLOT + i], &stall) ||
-                !stall_list_takes(*list, stall.wait_ns))
+            uint64_t wait_ns = take_record(&stalls->records[slot], i, &stall);
+
+            if (wait_ns == 0 || !stall_list_takes(*list, wait_ns))
                 continue;
 
             struct holder_search search = {.cpu = row_of(stalls, &stall.part)};
             add_to(stalls, list,
-                   &(struct listed_stall){stall.wait_ns, stall.ended_ns, (unsigned)stall.part.cpu, stall.task,
-                                          holder_find(&search, &stall.part, stall.wait_ns)});
+                   &(struct listed_stall){wait_ns, stall.ended_ns, (unsigned)stall.part.cpu, stall.task,
+                                          holder_find(&search, &stall.part, wait_ns)});
         }
     }
 }
@@ -177,7 +184,7 @@ void stalls_forget_slot(struct stalls *stalls, unsigned slot)
 {
     free(stalls->by_slot[slot].recent);
     free(stalls->by_slot[slot].ongoing);
-    stalls->by_slot[slot] = (struct slot_stalls){0};
+    stalls->by_slot[slot] = (struct slot_lists){0};
     for (size_t other = 0; other < stalls->n_slots; other++) {
         forget_holder(stalls->by_slot[other].recent, slot);
         forget_holder(stalls->by_slot[other].ongoing, slot);

@@ -7,14 +7,15 @@
 #include "exporter/loader/collector.h"
 
 struct stalls {
-    struct stall *records; /* the kernel's, STALLS_PER_SLOT for each slot */
+    struct slot_stalls *records; /* the kernel's, by slot */
     struct collector *collector;
     const struct cgroup_slots *slots;
     struct runqueues runqueues;
     size_t n_slots;
-    struct slot_stalls {
+    struct slot_lists {
         struct stall_list *recent, *ongoing; /* each is allocated when it is first needed */
     } * by_slot;
+    uint64_t unrecorded; /* the kernel's count, as last read */
     uint64_t *oldest_by_slot_ns;
     uint64_t oldest_ns; /* of all waits whose priority is not low */
 };
