@@ -1,5 +1,5 @@
 cmocka = dependency('cmocka')
 
-foreach name : ['buckets', 'encode', 'names', 'negotiate', 'options', 'ranking', 'report', 'text']
+foreach name : ['buckets', 'cgroups', 'encode', 'holders', 'names', 'negotiate', 'options', 'ranking', 'report', 'text']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [exporter, cmocka]))
 endforeach
