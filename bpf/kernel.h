@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The few kernel types that the programs read, declared by hand so that the build needs no BTF. libbpf relocates them.
+/*
+ * The few kernel types that the programs read, declared by hand so that the build needs no BTF. libbpf relocates
+ * them.
  */
 #pragma once
 

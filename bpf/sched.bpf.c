@@ -57,8 +57,10 @@ int sched_migrate(const __u64 *args)
     if (!thread || task_cpu(task) == destination)
         return 0;
 
-    /* A task that is on no queue is being woken, and has waited nowhere yet. For the filter, a wait belongs to the CPU
-     * that ends it. */
+    /*
+     * A task that is on no queue is being woken, and has waited nowhere yet. For the filter, a wait belongs to the
+     * CPU that ends it.
+     */
     bool is_queued = task->on_rq;
     __u64 now_ns = is_queued ? bpf_ktime_get_ns() : thread->blamed_until_ns;
     if (is_queued && FILTER_PASSES_CPU(destination) && filter_passes_task(task)) {

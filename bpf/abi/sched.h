@@ -198,7 +198,9 @@ struct stretch {
     __u64 total_ns;   /* the time to charge: more than its length if it stands for others too */
 };
 
-/* Working memory for charging a throttled wait. BPF's stack is small, and on 5.10 a global function takes no pointers.
+/*
+ * Working memory for charging a throttled wait. BPF's stack is small, and on 5.10 a global function takes no
+ * pointers.
  */
 struct settlement {
     __u64 from_ns, to_ns;   /* the span being charged, on the wall clock */

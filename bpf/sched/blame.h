@@ -88,8 +88,7 @@ __noinline int blame_samples(__u32 cpu_number, __u32 victim, __u64 from_ns, __u6
     if (!cpu || !row)
         return 0;
 
-        /* Fetch the steps first. An atomic add waits for every load before it, so their cache misses would not overlap.
-         */
+        /* Fetch the steps first. Between atomic adds, their cache misses would not overlap. */
 #pragma nounroll
     for (int i = 0; coarse && i < SAMPLES; i++)
         (void)ONCE(cpu->ring.steps[((at_ns + i * part_ns) >> RING_STEP_SHIFT) % RING_STEPS]);

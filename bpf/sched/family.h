@@ -47,7 +47,8 @@ static __always_inline __u64 is_between(__u64 c, __u64 first, __u64 last)
     return exceeds(c, first - 1) & exceeds(last + 1, c);
 }
 
-/* A family's name is the thread's name up to the first slash. If it has none, digits and -.:_ at its end are removed.
+/*
+ * A family's name is the thread's name up to the first slash. If it has none, digits and -.:_ at its end are removed.
  */
 __noinline int family_of_comm(__u64 first_word, __u64 second_word)
 {

@@ -97,7 +97,9 @@ static __always_inline __u32 account_of(const struct task_struct *task, struct t
     if (UNLIKELY(!thread))
         return (__u16)account_search(task);
 
-    /* The cgroup's address takes two loads fewer than its id. It can be reused only once that cgroup has been removed.
+    /*
+     * The cgroup's address takes two loads fewer than its id. It can be reused only once that cgroup has been
+     * removed.
      */
     __u64 cgroup = config.cgroup_v1 ? (__u64)task_cgroup_by_helper(task, true) : identity_of(task->cgroups->dfl_cgrp);
     __u32 key = (__u32)cgroup + policy.epoch;

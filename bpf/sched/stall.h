@@ -119,8 +119,10 @@ static __always_inline bool hold_is_logged(__u64 from_ns, __u64 to_ns)
     return (from_ns ^ to_ns) >= HOLD_SAMPLE_NS || to_ns - from_ns >= LONG_SLICE_NS;
 }
 
-/* Logs a slice, or what has passed of it. Its times are on the task clock, and the caller holds the CPU's run-queue
- * lock. */
+/*
+ * Logs a slice, or what has passed of it. Its times are on the task clock, and the caller holds the CPU's run-queue
+ * lock.
+ */
 static __always_inline void hold_log(struct sched_cpu *cpu, const struct task_struct *task, __u32 slot, __u64 from_ns,
                                      __u64 to_ns)
 {
@@ -146,7 +148,9 @@ static __always_inline void hold_log(struct sched_cpu *cpu, const struct task_st
     ONCE(cpu->latest_hold) = latest;
 }
 
-/* For a part of a wait that ends without a switch. Its holder is still running, and may not be logged for a long time.
+/*
+ * For a part of a wait that ends without a switch. Its holder is still running, and may not be logged for a long
+ * time.
  */
 static __noinline void hold_log_current(const struct task_struct *waiter, const struct wait_part *part)
 {

@@ -44,7 +44,9 @@ static __always_inline __u16 queue_id(const struct cfs_rq *queue)
     return short_id(identity_of(queue));
 }
 
-/* The set of groups whose quotas apply to a queue. The kernel's own hierarchical_quota is wrong on cgroup2 before 6.6.
+/*
+ * The set of groups whose quotas apply to a queue. The kernel's own hierarchical_quota is wrong on cgroup2 before
+ * 6.6.
  */
 static __always_inline __u64 quota_groups(const struct cfs_rq *queue)
 {
@@ -71,8 +73,10 @@ static __always_inline __u64 throttles_ended_ns(const struct cfs_rq *queue, bool
     return FIELD(queue, throttled_clock_task_time, by_helper);
 }
 
-/* For a queue on `cpu` that is throttled now. The scheduler's clocks stand still between its events, so that gap is
- * added. */
+/*
+ * For a queue on `cpu` that is throttled now. The scheduler's clocks stand still between its events, so that gap is
+ * added.
+ */
 static __always_inline __u64 throttle_so_far_ns(const struct cfs_rq *queue, const struct sched_cpu *cpu, __u64 now_ns,
                                                 bool by_helper)
 {
@@ -92,7 +96,9 @@ static __always_inline __u64 throttle_so_far_ns(const struct cfs_rq *queue, cons
     return FIELD(rq, clock_task, by_helper) + gap_ns - FIELD(queue, throttled_clock_task, by_helper);
 }
 
-/* For a task that leaves its CPU with its queue throttled. The highest throttled queue is the one whose quota ran out.
+/*
+ * For a task that leaves its CPU with its queue throttled. The highest throttled queue is the one whose quota ran
+ * out.
  */
 static __noinline void throttle_log(const struct sched_cpu *cpu, const struct task_struct *task, __u64 now_ns)
 {
@@ -119,8 +125,10 @@ static __always_inline bool throttle_is_likely(const struct thread *thread)
     return thread->throttle_mark_ns != 0 || thread->queue & QUEUE_HELD;
 }
 
-/* For a switch-out. A task that blocks or exits may also have used up a quota, which then holds the group's other
- * tasks. */
+/*
+ * For a switch-out. A task that blocks or exits may also have used up a quota, which then holds the group's other
+ * tasks.
+ */
 static __always_inline void throttle_notice(const struct sched_cpu *cpu, const struct task_struct *task, __u64 now_ns)
 {
     const struct cfs_rq *queue = quota_queue(task);
@@ -153,8 +161,10 @@ static __always_inline void throttle_mark(struct thread *thread, const struct ta
         throttle_mark_held(thread, task, now_ns);
 }
 
-/* Takes the mark on the queue that a migration is about to move the task to. Without a mark, only the log of throttles
- * helps. */
+/*
+ * Takes the mark on the queue that a migration is about to move the task to. Without a mark, only the log of
+ * throttles helps.
+ */
 static __always_inline void throttle_mark_destination(struct thread *thread, const struct task_struct *task,
                                                       __u32 cpu_number, __u64 now_ns)
 {

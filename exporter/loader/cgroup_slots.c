@@ -23,8 +23,10 @@
 /* The tree is walked this often even without an event, since none reports a late link from kubelet, for example. */
 #define WALK_PERIOD_NS (30 * NS_PER_SECOND)
 
-/* Walks go on for this long after an event, which comes just before its directory can be seen, and before kubelet's
- * link. */
+/*
+ * Walks go on for this long after an event, which comes just before its directory can be seen, and before kubelet's
+ * link.
+ */
 #define AFTERMATH_NS (2 * NS_PER_SECOND)
 
 /* While a live cgroup is waiting for a slot, a dead one keeps its slot only for this fraction of the usual time. */

@@ -6,7 +6,9 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
 
-/* Each slot's 32-bit buckets are added to its totals this often. To lose a count would take 130 million waits a second.
+/*
+ * Each slot's 32-bit buckets are added to its totals this often. To lose a count would take 130 million waits a
+ * second.
  */
 #define BUCKET_UPDATE_TICKS 32
 

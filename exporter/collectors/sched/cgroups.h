@@ -21,8 +21,10 @@ struct cgroups {
 
 /* Call before the object loads, because it settles the sizes of the maps. */
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
-/* Names new cgroups and retires dead ones. The owner must first set the fields of `slots` and `culprits` that ask for
- * it. */
+/*
+ * Names new cgroups and retires dead ones. The owner must first set the fields of `slots` and `culprits` that ask for
+ * it.
+ */
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 /* Restarts the counters of a slot that has got a name, or lost it. */

@@ -87,7 +87,8 @@ static int heaviest_first(const void *a, const void *b)
     return (one < other) - (one > other);
 }
 
-/* Once the node's budget is used up, a new pair must outweigh the lightest named pair of any victim, and replaces it.
+/*
+ * Once the node's budget is used up, a new pair must outweigh the lightest named pair of any victim, and replaces it.
  */
 static bool make_room(struct culprits *culprits, uint64_t ns, uint64_t now_ns)
 {

@@ -24,6 +24,8 @@ struct holder_search {
     __u32 ignored_pid;   /* a process that is never the answer, or 0 */
 };
 
-/* `part` is the longest part of a wait of `wait_ns`. If it is too small a share to speak for that wait, the answer is
- * unknown. */
+/*
+ * `part` is the longest part of a wait of `wait_ns`. If it is too small a share to speak for that wait, the answer is
+ * unknown.
+ */
 struct holder holder_find(const struct holder_search *search, const struct wait_part *part, __u64 wait_ns);

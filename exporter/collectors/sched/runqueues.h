@@ -7,7 +7,9 @@
 
 #define UNSTAMPED_MAX 256
 
-/* Tasks that were waiting with no timestamp. One that has not run by the next scan has waited at least since this one.
+/*
+ * Tasks that were waiting with no timestamp. One that has not run by the next scan has waited at least since this
+ * one.
  */
 struct unstamped_list {
     size_t n;

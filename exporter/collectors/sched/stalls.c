@@ -63,7 +63,9 @@ static const struct sched_cpu *row_of(const struct stalls *stalls, const struct 
     return rows_on_cpu(object, object->rows, part->cpu % object->n_cpus);
 }
 
-/* Empties a record into *ret and returns its wait, or 0. One that is being replaced just now is left for the next time.
+/*
+ * Empties a record into *ret and returns its wait, or 0. One that is being replaced just now is left for the next
+ * time.
  */
 static uint64_t take_record(struct slot_stalls *own, size_t index, struct stall *ret)
 {

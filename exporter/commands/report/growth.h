@@ -7,8 +7,10 @@
 /* Returns the label's value, or "" if the series has no such label. */
 const char *growth_label(const struct series *series, const char *name);
 
-/* Lists how far each series of a family has grown since `earlier`. A gauge keeps its value. The list belongs to
- * `later`. */
+/*
+ * Lists how far each series of a family has grown since `earlier`. A gauge keeps its value. The list belongs to
+ * `later`.
+ */
 struct series *growth_of(struct snapshot *later, const struct snapshot *earlier, const char *name);
 
 /* The number of samples in all buckets. */
