@@ -151,6 +151,16 @@ def test_a_boost_does_not_turn_throttled_time_into_a_wait(exporter, tree):
 
 
 @by_default_on()
+def test_a_boost_to_a_lower_nice_value_leaves_a_thread_throttled(exporter, tree):
+    """Only a real-time priority lifts a thread out of its quota."""
+    [holder] = tree.take(1)
+    holder.set("cpu.max", "10000 100000")
+    growth, report = inherit(exporter, holder, nice=-1)
+    assert growth.value(THROTTLED, cgroup=holder.name) > 0.8 * report.off_cpu_seconds
+    assert waited(growth, holder) < 0.1 * report.off_cpu_seconds, causes(growth, holder)
+
+
+@by_default_on()
 def test_a_boost_does_not_turn_a_low_priority_wait_into_a_real_time_one(exporter, tree):
     """The holder is at nice 19 and weight 5, behind a hog, so each boost finds it in a long wait."""
     holder, hog = tree.take(2)

@@ -36,6 +36,11 @@ class Entry:
         found = json.loads(self._guest.run(f"bpftool -j map lookup {self._place}").stdout)
         return bytes(int(byte, 16) for byte in found["value"])
 
+    def field(self, name):
+        """The bytes of a 64-bit field, by the map's own type information."""
+        found = json.loads(self._guest.run(f"bpftool -j map lookup {self._place}").stdout)
+        return found["formatted"]["value"][name].to_bytes(8, "little")
+
     def write(self, data):
         self._guest.run(f"bpftool map update {self._place} value hex {data.hex(' ')}")
 
@@ -78,3 +83,29 @@ def test_a_wakeup_is_not_paired_with_a_much_later_switch(guest, exporter, tree, 
         later = exporter.scrape() - before
     assert waited(later, victim) > waited(growth, victim)
     assert later.value("sched_exporter_dropped_total", reason="unpaired") == 1
+
+
+@by_default_on()
+def test_a_wakeup_that_came_to_nothing_does_not_turn_a_sleep_into_a_wait(guest, exporter, tree):
+    """A switch-out can mistake an earlier wakeup for one in progress, and begin a wait for a thread that sleeps on."""
+    victim, hog = tree.take(2)
+    with victim.workload("echo", cpu=1) as echo, hog.workload("spin", seconds=600, cpu=1, policy="fifo") as spinner:
+        await_sleep(guest, echo.pid)
+        entry = Entry(exporter, echo.pid)
+        for one in (spinner, echo):
+            one.start()
+            wait_for(lambda: procfs.task_state(guest, one.pid) == "R", what="it to be runnable")
+        start_offset = entry.read().index(entry.field("wait_since_ns"))
+        spinner.finish_early()
+        echo.process.readline()
+        await_sleep(guest, echo.pid)
+        asleep = entry.read()
+        entry.write(asleep[:start_offset] + entry.field("switched_ns") + asleep[start_offset + 8:])
+        time.sleep(ASLEEP_SECONDS)
+
+        before, earlier = ranked(exporter, victim), procfs.run_delay_seconds(guest, echo.pid)
+        echo.process.send()
+        echo.process.readline()
+        await_sleep(guest, echo.pid)
+        growth, delay = ranked(exporter, victim) - before, procfs.run_delay_seconds(guest, echo.pid) - earlier
+    assert 0 < waited(growth, victim) < delay + 0.2 * ASLEEP_SECONDS

@@ -1,7 +1,11 @@
-/* The main thread holds a priority-inheritance mutex nearly always. A real-time thread wants it now and then. */
+/*
+ * The main thread holds a priority-inheritance mutex nearly always. A real-time thread wants it now and then. With a
+ * negative --nice, that thread is at nice -20 instead.
+ */
 #include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "workload.h"
@@ -29,7 +33,10 @@ static void *lock_now_and_then(void *shared)
     struct contest *contest = shared;
 
     pin_to_cpu(0, contest->options->peer_cpu);
-    MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}));
+    if (getpriority(PRIO_PROCESS, 0) < 0)
+        MUST(setpriority(PRIO_PROCESS, 0, -20));
+    else
+        MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}));
     pthread_barrier_wait(&contest->start);
     pthread_barrier_wait(&contest->start);
     for (long i = 0; i < contest->options->count; i++) {
