@@ -35,7 +35,7 @@ static __always_inline void thread_reset(thread_entry *thread)
 
 static __always_inline __u64 target_number(void)
 {
-    __u64 marked = TARGET_NUMBER_MARK;
+    __u64 marked = TARGET_NUMBER_PLACEHOLDER;
 
     OPAQUE(marked);
     return marked & CALL_TARGET_MASK;

@@ -45,10 +45,10 @@ int hardirq_exit(const __u64 *args)
         return 0;
 
     bpf_probe_read_kernel_str(name.text, sizeof(name.text), action->name);
-    const __u32 *slot = bpf_map_lookup_elem(&names, &name);
-    if (!slot)
+    const __u32 *index = bpf_map_lookup_elem(&names, &name);
+    if (!index)
         cpu->unnamed++;
-    hist_add(&cpu->slots[slot ? *slot % IRQ_SLOTS : IRQ_SLOT_OTHER], now_ns - since_ns);
+    hist_add(&cpu->by_name[index ? *index % IRQ_HISTOGRAMS : IRQ_HISTOGRAM_OTHER], now_ns - since_ns);
     return 0;
 }
 

@@ -11,7 +11,7 @@
  * Each target has its own copies of the programs. The collector finds this constant in a copy's instructions, and
  * writes the target's number into its low half.
  */
-#define TARGET_NUMBER_MARK 0x5eed5eed00000000ULL
+#define TARGET_NUMBER_PLACEHOLDER 0x5eed5eed00000000ULL
 
 struct function_config {
     struct filter_config filter;

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The layouts that the hardirq probes share with their collector. */
+/* The layouts that the hardirq object shares with its collector. */
 #pragma once
 
 #include "bpf/abi/common.h"
 
-#define IRQ_SLOTS 64
-#define IRQ_SLOT_OTHER 0
+#define IRQ_HISTOGRAMS 64
+#define IRQ_HISTOGRAM_OTHER 0
 
-/* The key of the map "names", which gives a handler's slot. Zeros fill the rest. */
+/* The key of the map "names", which gives the index of a handler's histogram. Zeros fill the rest. */
 struct irq_name {
     char text[64];
 };
@@ -16,5 +16,5 @@ struct hardirq_cpu {
     struct drops drops;
     __u64 since_ns;
     __u64 unnamed; /* runs of a handler that is not in "names" */
-    struct hist slots[IRQ_SLOTS];
+    struct hist by_name[IRQ_HISTOGRAMS];
 } ROW_ALIGNED;

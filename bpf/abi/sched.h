@@ -23,7 +23,7 @@ enum slice_end {
     N_SLICE_ENDS,
 };
 
-/* A slot is a row of per-cgroup counters. The first two are only ever culprits. */
+/* A slot is the number of a named cgroup. The first two stand for no cgroup, and are only ever culprits. */
 enum slot {
     SLOT_UNKNOWN,
     SLOT_IDLE,
@@ -69,7 +69,7 @@ enum cause {
     N_CAUSES,
 };
 
-/* The map "pairs" has a row for each victim: a column per slot, then one per family. Later slots share column 0. */
+/* The map "pairs" is a table of victims by culprits: first slots, then families. Later slots share column 0. */
 #define SLOT_COLUMNS (SLOT_FIRST_NAMED + 512)
 #define CULPRIT_COLUMNS (SLOT_COLUMNS + N_FAMILY_NUMBERS)
 
@@ -93,7 +93,7 @@ struct sched_policy {
     __u32 unused[15];
     __u64 cgroup_events;                      /* cgroups made and removed */
     __u64 listed_families, unlisted_families; /* names added to the map "families", and lookups that found no room */
-    __u64 unrecorded_stalls;                  /* those that another CPU kept from their record */
+    __u64 unrecorded_stalls;                  /* lost because two CPUs wanted one record at once */
 };
 #define EPOCH_STEP 0x9e3779b1U
 
@@ -136,7 +136,7 @@ struct slot_times {
     __u64 oncpu_ns;
 };
 
-/* One cgroup on one CPU. These rows are most of the exporter's memory on a large machine. */
+/* One slot's part of a CPU's row. These are most of the exporter's memory on a large machine. */
 struct slot_row {
     union {
         struct slot_times times;
@@ -195,7 +195,7 @@ struct taken_reading {
 struct stretch {
     __u64 from_ns, to_ns;
     __u64 to_task_ns; /* its end on the task clock, if a throttle began then; else 0 */
-    __u64 total_ns;   /* the time to charge: more than its length if it stands for others too */
+    __u64 total_ns;   /* the time to charge, which includes a share of any stretches that were left out */
 };
 
 /*
@@ -205,7 +205,9 @@ struct stretch {
 struct settlement {
     __u64 from_ns, to_ns;   /* the span being charged, on the wall clock */
     struct wait_part whole; /* the same span */
-    __u64 searched_from_ns, searched_from_task_ns, unthrottled_ns;
+    /* The search for throttles goes backwards from to_ns, and has got this far, on each clock. */
+    __u64 searched_from_ns, searched_from_task_ns;
+    __u64 unthrottled_ns; /* the sum of the stretches */
     __u32 n_stretches;
     __u32 stride, n_to_skip; /* of more stretches than fit, one in each `stride` is kept */
     struct stretch stretches[STRETCHES_MAX];
@@ -235,7 +237,7 @@ struct sched_cpu {
     __u64 taken_ns; /* all taken time up to the start of the current slice: the task clock is this far behind */
 
     struct longest longest[2];   /* this CPU's latest minute with a wait, and the one before */
-    __u64 kernel_read_latest_ns; /* the latest time for the next reading of the kernel's figures */
+    __u64 kernel_read_latest_ns; /* the kernel's figures must be read again by then */
     struct taken_reading reading;
 
     __u64 seen_grains[N_TAKERS]; /* `reading` as of the start of the current slice */

@@ -139,7 +139,10 @@ __noinline int blame_latest_runs(__u32 cpu_number, __u32 victim, __u64 from_ns, 
     return 0;
 }
 
-/* Charges `total_ns`, which is the span's own length unless the span stands for others too. */
+/*
+ * Splits `total_ns` as the span was split among culprits. The latest runs are exact only if it is the span's own
+ * length.
+ */
 static __always_inline void blame_span(const struct sched_cpu *here, __u32 victim, const struct wait_part *span,
                                        __u64 total_ns)
 {

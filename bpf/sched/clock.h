@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Interrupts and the hypervisor take time from a CPU without a context switch. We call that "taken" time. Each CPU has
- * a task clock: the wall clock less all time taken so far, so it runs only while a task, or the idle loop, really has
- * the CPU. The record of what ran is kept on that clock. A wait notes its CPU's totals when it starts; their growth is
- * the part of the wait that goes to `interrupt` and `steal`, and only the remainder is blamed on tasks.
+ * Interrupts and the hypervisor take time from a CPU without a context switch. We call that "taken" time. Each CPU
+ * has a task clock: the wall clock less all time taken so far, so it runs only while a task, or the idle loop, really
+ * has the CPU. The record of what ran is kept on that clock. When a wait starts, the thread notes its CPU's totals of
+ * taken time (its "mark"). Their growth by the end is the part of the wait that goes to `interrupt` and `steal`, and
+ * only the remainder is blamed on tasks.
  *
- * The sources overlap, since a hypervisor can take the CPU during an interrupt, and some of them lag. So each switch
- * accepts only as much growth as fits into the slice that ends, steal first. The task clock never runs backwards.
+ * The two totals can overlap, since a hypervisor can take the CPU during an interrupt. Together they could then
+ * exceed the time that has passed. So at each switch, their growth is capped at the length of the slice that ends,
+ * and steal counts first. The task clock therefore never runs backwards.
  */
 #pragma once
 

@@ -7,7 +7,8 @@
  * Times are on the CPU's task clock (clock.h) unless their name says "wall". Only the CPU's own switches write its
  * rings, and a reader holds its run-queue lock.
  *
- * The loops are global functions, which the verifier checks only once. Those take no pointers on Linux 5.10.
+ * The loops are in global functions, which the verifier checks only once. On Linux 5.10 such a function cannot take a
+ * pointer, so each looks up the CPU's row itself.
  */
 #pragma once
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Describes runnable tasks for the tick, which finds the waits that are still going on. It holds no lock. */
+/*
+ * The task iterator's work. The tick runs it on every thread, to find the waits that are still going on. The iterator
+ * holds no run-queue lock, so whatever it reads may change meanwhile.
+ */
 #pragma once
 
 #include "bpf/sched/wait.h"

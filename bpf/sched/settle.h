@@ -14,7 +14,10 @@
 #include "bpf/sched/stall.h"
 #include "bpf/sched/throttle.h"
 
-/* Charges the taken time, and `rest_ns` to whatever ran. That exceeds the part's length if it stands for others. */
+/*
+ * Charges the part's taken time, and splits `rest_ns` over whatever ran during it. `rest_ns` is the part's length on
+ * the task clock, or more if other stretches of the wait were left out and are to be split as this one is.
+ */
 static __always_inline void charge_part(struct sched_cpu *here, __u32 victim, const struct wait_part *part,
                                         __u64 rest_ns)
 {

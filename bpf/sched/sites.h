@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Blocked time by where the task blocked. It is unwound at switch-in, when the block is known to have been long. */
+/*
+ * Adds up blocked time by the kernel function in which a task blocked. The task's stack is unwound at its switch-in,
+ * because only then is it known that the block was long enough to count.
+ */
 #pragma once
 
 #include "bpf/sched/state.h"

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Finds whose account a task's time goes to. User space decides which cgroups have a slot, and any other cgroup counts
- * under its nearest ancestor that has one. A kernel thread in the root cgroup counts under its family instead.
+ * Finds a task's account: the culprit that its time on a CPU counts for, with a flag if its cgroup has asked to go
+ * last. User space decides which cgroups have a slot, and any other cgroup counts under its nearest ancestor that has
+ * one. A kernel thread in the root cgroup counts under its family instead.
  *
- * The search is slow, so each thread keeps the answer until its cgroup or the epoch changes. The epoch changes when
- * user space changes the slots, when the tick notices a new value of cpu.idle (runnable.h), and at least every 30 s.
+ * The search is slow, so each thread caches the answer. The cache is valid until the thread changes cgroup, or a
+ * global number, the epoch, changes. The epoch changes when user space changes the slots, when the tick notices a new
+ * value of cpu.idle (runnable.h), and at least every 30 s.
  */
 #pragma once
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Records what /stalls needs, and leaves the search to user space. Each slot keeps its longest waits, each with its
- * longest part: a CPU and a span of time. Each CPU keeps a log of the tasks that held it. bpf/abi/stalls.h has the
- * layouts.
+ * Records what /stalls needs, and leaves it to user space to find who held the CPU. A stall is a wait of 1 ms or
+ * more. Migrations and throttles cut a wait into parts, each on one CPU. For each cgroup's longest stalls, this file
+ * records the CPU and the times of the longest part. It also logs which task held each CPU when, so that user space
+ * can look up that part. bpf/abi/stalls.h has the layouts.
  */
 #pragma once
 

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Finds where in a wait its throttles lay. Only the stretches between them may be blamed: during a throttle nothing but
- * neighbors and the idle loop can run, so blaming that time would accuse them of the quota's doing.
+ * Finds where in a wait its throttles lay. Only the stretches between them may be blamed. During a throttle nothing
+ * but neighbors and the idle loop can run, so blaming that time would accuse them of what the quota did.
  *
- * Each CPU logs the throttles that begin on it, under the group whose quota ran out. A throttle's end is first taken to
- * be the end of the quota's period, and is corrected when the same group is next throttled. The log can still miss a
- * throttle or misjudge one, so the stretches are then fitted to the throttled time that throttle.h measured.
- *
- * A set of groups is up to four ids of 16 bits in one word.
+ * Each CPU logs the throttles that begin on it, under the group whose quota ran out. A throttle is first assumed to
+ * last until the end of the quota's period, and that is corrected when the same group is next throttled. The log can
+ * still miss a throttle or misjudge its end. So the stretches are finally lengthened or shortened until they add up
+ * to the wait that throttle.h measured.
  */
 #pragma once
 
@@ -15,7 +14,10 @@
 
 #define THROTTLED_UNKNOWN (~0ULL)
 
-/* 1 or 0. It looks for a lane of zeros, since four branches would multiply the verifier's work. */
+/*
+ * Returns 1 if `group` is in the set, else 0. A set holds up to four ids in the 16-bit lanes of one word. This looks
+ * for a lane of zeros, since four branches would multiply the verifier's work.
+ */
 static __always_inline __u64 groups_have(__u64 groups, __u16 group)
 {
     const __u64 lanes = 0x0001000100010001;

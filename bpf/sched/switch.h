@@ -5,7 +5,8 @@
  * the task that arrives, it ends those two. Then it begins a run in the ring.
  *
  * Some kernels leave a few switches unreported, and timestamps alone would then invent a long slice or wait. So a
- * sample counts only if the kernel's own count of the task's switches fits it. Any other is dropped as "unpaired".
+ * sample counts only if the kernel's own counter shows that the task had no other switch between its two timestamps.
+ * Any other sample is dropped as "unpaired".
  */
 #pragma once
 

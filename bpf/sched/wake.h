@@ -4,7 +4,7 @@
  * idle CPU takes to wake up, which is most of such a wait. Using the earlier event has two consequences.
  *
  * The task's CPU has not been chosen yet. So the wait begins on its last CPU, and if the kernel picks another one, the
- * migration takes the marks again.
+ * migration program notes that CPU's totals of taken and throttled time instead.
  *
  * The task may not have left its CPU yet. Then it either stays there or is woken as soon as it has left, and the waker
  * cannot tell which. So the waker only sets thread->was_woken, and the switch-out decides.

@@ -17,23 +17,23 @@ static const struct metric duration = {METRIC_HISTOGRAM, "sched_hardirq_duration
                                        "Time in an interrupt handler, a device's queues merged."};
 
 struct hardirq {
-    struct irq_name slots[IRQ_SLOTS];
-    struct table_status *slot_table, *handler_table;
+    struct irq_name names[IRQ_HISTOGRAMS];
+    struct table_status *name_table, *handler_table;
     uint64_t unnamed; /* as of the last look at the handlers */
 };
 
-static uint32_t slot_for(struct hardirq *hardirq, struct irq_name name)
+static uint32_t index_for(struct hardirq *hardirq, struct irq_name name)
 {
-    uint32_t slot = 0;
+    uint32_t index = 0;
 
     irq_name_merge_queues(name.text);
-    while (slot < hardirq->slot_table->entries && !streq(hardirq->slots[slot].text, name.text))
-        slot++;
-    if (slot == IRQ_SLOTS)
-        return IRQ_SLOT_OTHER;
-    if (slot == hardirq->slot_table->entries)
-        hardirq->slots[hardirq->slot_table->entries++] = name;
-    return slot;
+    while (index < hardirq->name_table->entries && !streq(hardirq->names[index].text, name.text))
+        index++;
+    if (index == IRQ_HISTOGRAMS)
+        return IRQ_HISTOGRAM_OTHER;
+    if (index == hardirq->name_table->entries)
+        hardirq->names[hardirq->name_table->entries++] = name;
+    return index;
 }
 
 static void add_handlers(struct collector *collector, char *list)
@@ -46,8 +46,8 @@ static void add_handlers(struct collector *collector, char *list)
         struct irq_name name = {0};
 
         snprintf(name.text, sizeof(name.text), "%s", handler);
-        uint32_t slot = slot_for(hardirq, name);
-        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.names), &name, &slot, BPF_NOEXIST) == 0)
+        uint32_t index = index_for(hardirq, name);
+        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.names), &name, &index, BPF_NOEXIST) == 0)
             hardirq->handler_table->entries++;
     }
 }
@@ -88,9 +88,9 @@ static int start(struct collector *collector, const struct kernel *kernel)
                                           {0}},
     };
 
-    hardirq->slot_table = health_add_table(&collector->health, "irq_names", IRQ_SLOTS);
+    hardirq->name_table = health_add_table(&collector->health, "irq_names", IRQ_HISTOGRAMS);
     hardirq->handler_table = health_add_table(&collector->health, "irq_handlers", HANDLERS_MAX);
-    slot_for(hardirq, (struct irq_name){"other"});
+    index_for(hardirq, (struct irq_name){"other"});
 
     int r = object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
     return r < 0 ? r : find_handlers(collector);
@@ -112,9 +112,9 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     const struct hardirq *hardirq = collector->state;
     const struct hardirq_cpu *first = collector->object.rows;
 
-    for (size_t slot = 0; slot < hardirq->slot_table->entries; slot++)
-        rows_add_histogram(&collector->object, &first->slots[slot], snapshot_family(snapshot, &duration),
-                           snapshot_label(snapshot, NULL, "irq", hardirq->slots[slot].text), NULL);
+    for (size_t index = 0; index < hardirq->name_table->entries; index++)
+        rows_add_histogram(&collector->object, &first->by_name[index], snapshot_family(snapshot, &duration),
+                           snapshot_label(snapshot, NULL, "irq", hardirq->names[index].text), NULL);
     return 0;
 }
 

@@ -106,14 +106,15 @@ static int check_targets(const struct options *options, struct error *error)
     struct target_spec one, other;
 
     if (n > TARGETS_MAX)
-        return error_set(error, -EINVAL, "%zu probes are too many; give --function and --count at most %d times in all",
-                         n, TARGETS_MAX);
+        return error_set(error, -EINVAL,
+                         "%zu targets are too many; give --function and --count at most %d times in all", n,
+                         TARGETS_MAX);
     for (size_t i = 0; i < n; i++) {
         options_target(options, i, &one);
         for (size_t j = 0; j < i; j++) {
             options_target(options, j, &other);
             if (streq(one.label, other.label))
-                return error_set(error, -EINVAL, "two probes are called '%s'; give each its own LABEL=", one.label);
+                return error_set(error, -EINVAL, "two targets are called '%s'; give each its own LABEL=", one.label);
         }
     }
     return 0;

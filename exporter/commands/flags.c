@@ -62,7 +62,7 @@ const struct flag flags[] = {
     {"report.count", "N", "1", "How many reports to print, one after the other", INTO(number, report_count), .min = 1,
      .max = UINT32_MAX},
     {"check", NULL, NULL, "Say what works on this kernel with these flags, and exit", INTO(switch, check)},
-    {"bpf.stats", NULL, NULL, "Have the kernel count each probe's runs and time", INTO(switch, bpf_stats)},
+    {"bpf.stats", NULL, NULL, "Have the kernel count each BPF program's runs and time", INTO(switch, bpf_stats)},
     {"user", "NAME", "nobody", "Who to become after attaching, when started as root", INTO(text, user)},
     {"path.procfs", "DIR", "/proc", "Where the host's /proc is", INTO(directory, procfs)},
     {"path.sysfs", "DIR", "/sys", "Where the host's /sys is", INTO(directory, sysfs)},

@@ -24,8 +24,8 @@
 #define WALK_PERIOD_NS (30 * NS_PER_SECOND)
 
 /*
- * Walks go on for this long after an event, which comes just before its directory can be seen, and before kubelet's
- * link.
+ * A new cgroup's event comes just before its directory appears, and kubelet makes its link later still. So the tree
+ * is walked again for this long after each event.
  */
 #define AFTERMATH_NS (2 * NS_PER_SECOND)
 
@@ -245,7 +245,10 @@ static void walk_hierarchy(struct cgroup_slots *slots, uint64_t now_ns)
         log_warn("cannot list every cgroup, and those below such a one count under it", "path", slots->hierarchy.path,
                  "err", strerror(-r));
     slots->walk_error = r;
-    /* A directory that we may not read stays that way. It must not keep every dead name alive for ever. */
+    /*
+     * Absent cgroups are forgotten only after a whole walk. A forbidden directory is no reason to wait, as it stays
+     * forbidden.
+     */
     forget_absent(&walk, r == 0 || r == -EACCES);
 
     free(slots->known);

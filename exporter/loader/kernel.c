@@ -29,15 +29,17 @@ static int check_privileges(struct error *error)
     struct stat namespace;
 
     if (!capability_is_held(CAP_SYS_ADMIN) && !(bpf && perfmon))
-        return error_set(error, -EPERM,
-                         "no privileges to load BPF probes (%s missing); run as root, or with CAP_BPF and CAP_PERFMON",
-                         bpf       ? "CAP_PERFMON"
-                         : perfmon ? "CAP_BPF"
-                                   : "both capabilities");
+        return error_set(
+            error, -EPERM,
+            "no privileges to load BPF programs (%s missing); run as root, or with CAP_BPF and CAP_PERFMON",
+            bpf       ? "CAP_PERFMON"
+            : perfmon ? "CAP_BPF"
+                      : "both capabilities");
     if (stat("/proc/self/ns/user", &namespace) == 0 && namespace.st_ino != INITIAL_USER_NAMESPACE)
-        return error_set(error, -EPERM,
-                         "privileges inside a user namespace cannot load BPF probes; run as the host's root, not in a "
-                         "rootless container");
+        return error_set(
+            error, -EPERM,
+            "privileges inside a user namespace cannot load BPF programs; run as the host's root, not in a "
+            "rootless container");
     return 0;
 }
 

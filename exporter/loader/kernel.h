@@ -38,5 +38,5 @@ long kernel_per_cpu_distance(const struct kernel *kernel, const char *from, cons
 /* False inside a pid namespace, where the pids that BPF programs see belong to other processes, or to none. */
 bool kernel_sees_our_pids(void);
 
-/* Explains why the kernel answered `code` when asked to `action`, such as "load the probes". Returns `code`. */
+/* Explains why the kernel answered `code` when asked to `action`, such as "load the BPF programs". Returns `code`. */
 int kernel_explain(const struct kernel *kernel, int code, const char *action, struct error *error);

@@ -71,13 +71,13 @@ int object_load(struct object *object, const struct kernel *kernel, const struct
     int r = configure_maps(object, kernel, spec);
 
     if (r < 0)
-        return kernel_explain(kernel, r, "configure the probes", error);
+        return kernel_explain(kernel, r, "configure the BPF maps", error);
     r = check_tracepoints(object, kernel, error);
     if (r < 0)
         return r;
     r = bpf_object__load_skeleton(object->skeleton);
     if (r < 0)
-        return kernel_explain(kernel, r, "load the probes", error);
+        return kernel_explain(kernel, r, "load the BPF programs", error);
     r = map_arrays(object, spec);
     if (r < 0)
         return kernel_explain(kernel, r, "map the counters", error);

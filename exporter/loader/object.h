@@ -49,7 +49,7 @@ struct object {
             *(owner) =                                                                                           \
                 (struct object){opened, opened->skeleton, opened->maps.cpus, &opened->data->measuring_since_ns}; \
         else                                                                                                     \
-            kernel_explain(kernel, -errno, "open the probes", error);                                            \
+            kernel_explain(kernel, -errno, "open the BPF object", error);                                        \
         opened;                                                                                                  \
     })
 

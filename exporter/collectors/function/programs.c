@@ -31,7 +31,7 @@ static int load_copy(const struct attachment *attachment, const struct bpf_progr
     memcpy(code, bpf_program__insns(template), n * sizeof(*code));
     for (size_t i = 0; i + 1 < n; i++)
         if (code[i].code == (BPF_LD | BPF_IMM | BPF_DW) && code[i].src_reg == 0 &&
-            code[i + 1].imm == (__s32)(TARGET_NUMBER_MARK >> 32))
+            code[i + 1].imm == (__s32)(TARGET_NUMBER_PLACEHOLDER >> 32))
             code[i].imm = (__s32)attachment->number;
 
     int fd = bpf_prog_load(type, bpf_program__name(template), "Dual MIT/GPL", code, n, load_options);

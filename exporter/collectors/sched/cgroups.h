@@ -4,7 +4,7 @@
 #include "exporter/collectors/sched/culprits.h"
 #include "exporter/loader/collector.h"
 
-/* What turns the kernel's counters of a slot, which are never cleared, into the totals since the slot got its name. */
+/* The kernel's counters of a slot are never cleared. Subtracting this gives the totals since the slot got its name. */
 struct slot_baseline {
     struct slot_row sums; /* over all CPUs: the times when it got its name, and the buckets at their last update */
     uint64_t buckets[SLOT_BUCKETS]; /* the totals at that update */
@@ -21,10 +21,7 @@ struct cgroups {
 
 /* Call before the object loads, because it settles the sizes of the maps. */
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
-/*
- * Names new cgroups and retires dead ones. The owner must first set the fields of `slots` and `culprits` that ask for
- * it.
- */
+/* Names new cgroups and retires dead ones. First set the maps' descriptors and addresses in `slots` and `culprits`. */
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 /* Restarts the counters of a slot that has got a name, or lost it. */

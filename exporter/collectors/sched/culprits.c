@@ -110,7 +110,7 @@ static bool make_room(struct culprits *culprits, uint64_t ns, uint64_t now_ns)
     return true;
 }
 
-/* *too_light_ns is the most time that has failed to make room in this tick. It saves searching again for less. */
+/* *too_light_ns is the largest time for which make_room has failed in this tick. Smaller times skip that search. */
 static void rank_victim(struct culprits *culprits, size_t victim, enum culprit_kind kind, uint64_t *too_light_ns,
                         uint64_t now_ns)
 {

@@ -1,4 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Each CPU logs the slices of the tasks that held it (bpf/abi/stalls.h). To find a holder, this file takes the slices
+ * that overlap the given part of a wait, adds up their overlap for each task, and picks the largest sum. That sum
+ * then competes with the time that interrupts and steal took from the same part.
+ *
+ * The CPU goes on writing its log meanwhile, so the entries are copied first, and the copy stops where they are out
+ * of order.
+ */
 #include "exporter/collectors/sched/holders.h"
 
 #include <stdint.h>
@@ -35,7 +43,10 @@ static void tally_add(struct tally *tally, const struct hold *hold, const struct
 
     struct tallied *entry = &tally->entries[at];
     bool is_short = hold_length_ns(hold) < LONG_SLICE_NS;
-    /* One short slice may be a bystander's that was sampled by chance. Only further ones stand for a whole period. */
+    /*
+     * Short slices are sampled, so each represents HOLD_SAMPLE_NS. But a task's first one counts only for its own
+     * length, since a task that hardly ran can be sampled once by chance.
+     */
     entry->ns += is_short && entry->has_short_slice ? HOLD_SAMPLE_NS : to_ns - from_ns;
     entry->has_short_slice |= is_short;
     if (!entry->latest)
@@ -94,7 +105,10 @@ struct holder holder_find(const struct holder_search *search, const struct wait_
     struct holder holder = longest_task(search, part);
     __u64 part_ns = wait_part_ns(part);
     bool task_hardly_ran = holder.held_ns < part_ns / 10;
-    /* Many short interrupts add up to more than any one of many tasks, yet explain little of the wait. */
+    /*
+     * Where many tasks share a CPU, even a little taken time exceeds each one's share. So it must also be a quarter
+     * of the part.
+     */
     for (size_t taker = 0; taker < N_TAKERS; taker++) {
         if (part->taken_ns[taker] > holder.held_ns && part->taken_ns[taker] > part_ns / 4) {
             holder.by = by_taker[taker];

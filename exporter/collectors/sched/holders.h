@@ -25,7 +25,7 @@ struct holder_search {
 };
 
 /*
- * `part` is the longest part of a wait of `wait_ns`. If it is too small a share to speak for that wait, the answer is
+ * `part` is the longest part of a wait of `wait_ns`. If it is less than an eighth of that wait, the holder is
  * unknown.
  */
 struct holder holder_find(const struct holder_search *search, const struct wait_part *part, __u64 wait_ns);

@@ -8,8 +8,7 @@
 #define UNSTAMPED_MAX 256
 
 /*
- * Tasks that were waiting with no timestamp. One that has not run by the next scan has waited at least since this
- * one.
+ * Tasks whose wait has no known start. If one is still waiting at the next scan, its wait counts from the first scan.
  */
 struct unstamped_list {
     size_t n;

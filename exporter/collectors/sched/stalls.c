@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Each cgroup has two lists. Its recent stalls come from records that the BPF programs fill when a long wait ends,
+ * and which are emptied twice a second. Its ongoing waits come from a scan of all threads at each tick, which
+ * replaces the whole list. A wait's holder is looked up when the wait enters a list, because the log that tells it is
+ * soon overwritten. A request only merges the lists of the cgroups that it asks for.
+ */
 #include "exporter/collectors/sched/stalls.h"
 
 #include <sys/param.h>
