@@ -8,9 +8,9 @@
 
 struct request {
     const char *method, *path;
-    const char *accept; /* the Accept header, or empty */
-    int socket;         /* only for polling, to notice that the client has left or the server is stopping */
-    bool has_nul;       /* in a parameter; the server then refuses the request */
+    const char *accept;       /* the Accept header, or empty */
+    int socket;               /* only for polling, to notice that the client has left or the server is stopping */
+    const char *key_with_nul; /* a parameter that has a NUL byte; the server then refuses the request */
     size_t n_params;
     struct param {
         const char *key, *value; /* decoded */

@@ -53,7 +53,8 @@ static enum MHD_Result gather_param(void *context, enum MHD_ValueKind kind, cons
     struct request *request = context;
 
     /* A C string would end at an encoded NUL, and so mean something else. */
-    request->has_nul |= strlen(key) != key_len || (value && strlen(value) != value_len);
+    if (strlen(key) != key_len || (value && strlen(value) != value_len))
+        request->key_with_nul = key;
     if (request->n_params < REQUEST_PARAMS_MAX)
         request->params[request->n_params++] = (struct param){key, value ? value : ""};
     return MHD_YES;
@@ -133,8 +134,8 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
     request.accept = buf_string(&headers.accept);
     if (MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, gather_param, &request) > REQUEST_PARAMS_MAX)
         response_fail(&response, 400, "more than %d query parameters", REQUEST_PARAMS_MAX);
-    else if (request.has_nul)
-        response_fail(&response, 400, "a query parameter contains a NUL byte");
+    else if (request.key_with_nul)
+        response_fail(&response, 400, "the query parameter %s contains a NUL byte", request.key_with_nul);
     else
         server->handler(server->context, &request, &response);
 
