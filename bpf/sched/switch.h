@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "bpf/sched/prefetch.h"
 #include "bpf/sched/sites.h"
 #include "bpf/sched/wait.h"
 
@@ -231,10 +232,10 @@ static __always_inline void switch_tasks(const __u64 *args)
 
     __u64 now_ns = bpf_ktime_get_ns();
     bool is_blocked = task_is_blocked(prev);
-    /* A waker on another CPU may have just written the next task's entry. Start fetching it now. */
-    const struct thread *home = prev->pid == 0 ? thread_home(next->pid) : NULL;
-    if (home)
-        (void)ONCE(home->switched_ns);
+    if (prev->pid == 0)
+        prefetch_after_idle(next);
+    else if (UNLIKELY(now_ns - cpu->slice_since_ns >= LONG_SLICE_NS))
+        prefetch_after_long_slice(cpu, next);
 
     end_slice(cpu, irq, args, is_blocked, now_ns);
     if (prev->pid != 0)
