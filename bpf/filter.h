@@ -26,10 +26,13 @@ static __noinline bool filter_has_cgroup_of(const struct task_struct *task)
     const struct cgroup *cgroup = task_cgroup_by_helper(task, config.filter.cgroup_v1);
 
 #pragma nounroll
-    for (int level = 0; level < CGROUP_LEVELS_MAX && cgroup; level++) {
-        if (filter_has(FILTER_CGROUP, cgroup_id_by_helper(cgroup)))
+    for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
+        __u64 id = cgroup_ancestor_id(cgroup, i);
+
+        if (!id)
+            break;
+        if (filter_has(FILTER_CGROUP, id))
             return true;
-        cgroup = cgroup_parent_by_helper(cgroup);
     }
     return false;
 }

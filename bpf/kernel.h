@@ -12,6 +12,8 @@
 
 #include "bpf/abi/common.h"
 
+#include "bpf/abi/common.h"
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct rq {
@@ -69,6 +71,9 @@ struct cgroup_subsys_state {
 struct cgroup {
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
+    int level;
+    struct cgroup *ancestors[1]; /* by level, itself included; from 6.1 */
+    __u64 ancestor_ids[1];       /* the same before 6.1 */
 };
 
 enum cgroup_subsys_id {
@@ -222,8 +227,6 @@ static __always_inline const struct cgroup *task_cgroup_by_helper(const struct t
     return BPF_CORE_READ(cpu, cgroup);
 }
 
-#define CGROUP_LEVELS_MAX 32
-
 /* The run queue of the task's CPU, whatever its scheduling class. NULL on a kernel without group scheduling. */
 static __always_inline const struct rq *task_rq(const struct task_struct *task)
 {
@@ -238,6 +241,26 @@ static __always_inline __u64 cgroup_id_by_helper(const struct cgroup *cgroup)
 static __always_inline const struct cgroup *cgroup_parent_by_helper(const struct cgroup *cgroup)
 {
     return (const struct cgroup *)BPF_CORE_READ(cgroup, self.parent); /* self is the first member */
+}
+
+/*
+ * The id of the cgroup that is `n` levels above this one, or 0 past the root. A cgroup that lies deeper than
+ * CGROUP_LEVELS_MAX counts as its ancestor at the last of those levels.
+ */
+static __always_inline __u64 cgroup_ancestor_id(const struct cgroup *cgroup, __u32 n)
+{
+    __u64 level = (__u32)BPF_CORE_READ(cgroup, level), word = 0;
+    bool has_ids = bpf_core_field_exists(cgroup->ancestor_ids);
+
+    if (level >= CGROUP_LEVELS_MAX)
+        level = CGROUP_LEVELS_MAX - 1;
+    if (n > level)
+        return 0;
+    bpf_probe_read_kernel(
+        &word, sizeof(word),
+        (const char *)cgroup + (level - n) * sizeof(word) +
+            (has_ids ? bpf_core_field_offset(cgroup->ancestor_ids) : bpf_core_field_offset(cgroup->ancestors)));
+    return has_ids ? word : cgroup_id_by_helper((const struct cgroup *)word);
 }
 
 static __always_inline bool regs_are_arm64(const struct pt_regs *regs)

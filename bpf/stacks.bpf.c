@@ -38,10 +38,13 @@ static __always_inline struct stacks_cpu *this_cpu(void)
 static __noinline bool is_in_cgroup(const struct cgroup *cgroup, __u64 id)
 {
 #pragma nounroll
-    for (int level = 0; level < CGROUP_LEVELS_MAX && cgroup; level++) {
-        if (cgroup_id_by_helper(cgroup) == id)
+    for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
+        __u64 ancestor = cgroup_ancestor_id(cgroup, i);
+
+        if (!ancestor)
+            break;
+        if (ancestor == id)
             return true;
-        cgroup = cgroup_parent_by_helper(cgroup);
     }
     return false;
 }

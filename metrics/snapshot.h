@@ -8,6 +8,7 @@
 
 #include "metrics/buf.h"
 #include "metrics/histogram.h"
+#include "metrics/lifetime.h"
 
 enum metric_type {
     METRIC_COUNTER,
@@ -53,6 +54,7 @@ struct family {
 
 /* All zeros is empty. */
 struct snapshot {
+    struct viewer viewer; /* set it before anything is added */
     struct family *first, *last;
     struct chunk *chunks;
     size_t bytes;

@@ -6,6 +6,9 @@
 
 #define MEASURING_OFF (~0ULL)
 
+/* The probes tell cgroups apart down to this many levels, the root included. */
+#define CGROUP_LEVELS_MAX 32
+
 /* Two cache lines, since CPUs prefetch them in pairs. */
 #define ROW_ALIGNMENT 128
 #define ROW_ALIGNED __attribute__((aligned(ROW_ALIGNMENT)))

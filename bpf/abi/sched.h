@@ -69,9 +69,15 @@ enum cause {
     N_CAUSES,
 };
 
-/* The map "pairs" is a table of victims by culprits: first slots, then families. Later slots share column 0. */
+/* The map "pairs" is a table of victims by culprits: first slots, then families. */
 #define SLOT_COLUMNS (SLOT_FIRST_NAMED + 512)
 #define CULPRIT_COLUMNS (SLOT_COLUMNS + N_FAMILY_NUMBERS)
+
+/* A far slot has no column. Its time is in a hash map, with the key victim << FAR_VICTIM_SHIFT | culprit. */
+#define FAR_VICTIM_SHIFT 16
+
+/* A value in the map "cgroup_slots" is a slot or SLOT_UNKNOWN, GOES_LAST, and above them its name's number or 0. */
+#define NAME_NUMBER_SHIFT 16
 
 struct sched_config {
     __u64 site_min_ns; /* the shortest block that the map "sites" takes; MEASURING_OFF for none */
@@ -89,10 +95,12 @@ struct sched_config {
 
 /* Memory that both sides write to. */
 struct sched_policy {
-    __u32 epoch; /* user space adds EPOCH_STEP to make every thread look up its cgroup again */
-    __u32 unused[15];
+    __u32 epoch;   /* user space adds EPOCH_STEP to make every thread look up its cgroup again */
+    __u32 far_map; /* which of the two maps of far pairs to write to */
+    __u32 unused[14];
     __u64 cgroup_events;                      /* cgroups made and removed */
     __u64 listed_families, unlisted_families; /* names added to the map "families", and lookups that found no room */
+    __u64 unlisted_pairs;                     /* charges that found no room in a map of far pairs */
     __u64 unrecorded_stalls;                  /* lost because two CPUs wanted one record at once */
 };
 #define EPOCH_STEP 0x9e3779b1U

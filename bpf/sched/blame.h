@@ -24,13 +24,43 @@
 
 SHARED_ARRAY(pairs, __u64); /* time by victim and culprit; the tick empties it */
 
+/* A table for thousands of slots would be too large. The tick empties one of these while the other is in use. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} far_pairs_0 SEC(".maps"), far_pairs_1 SEC(".maps");
+
+/* Returns false if there is no room. */
+__noinline int far_pair_add(__u32 key, __u64 ns)
+{
+    void *map = policy.far_map ? (void *)&far_pairs_1 : (void *)&far_pairs_0;
+    __u64 *pair = bpf_map_lookup_elem(map, &key), first_ns = ns;
+
+    if (!pair && bpf_map_update_elem(map, &key, &first_ns, BPF_NOEXIST) == 0)
+        return true;
+    if (!pair)
+        pair = bpf_map_lookup_elem(map, &key);
+    if (!pair) {
+        ATOMIC_ADD(policy.unlisted_pairs, 1);
+        return false;
+    }
+    ATOMIC_ADD(*pair, ns);
+    return true;
+}
+
 static __always_inline void pair_add(__u32 victim, __u64 culprit, __u64 ns)
 {
-    __u64 column = culprit >= CULPRIT_FIRST_FAMILY ? SLOT_COLUMNS + culprit - CULPRIT_FIRST_FAMILY
-                   : culprit < SLOT_COLUMNS        ? culprit
-                                                   : 0;
-    __u64 *pair = array_at(&pairs, victim * CULPRIT_COLUMNS + (__u32)column);
+    __u64 column = culprit >= CULPRIT_FIRST_FAMILY ? SLOT_COLUMNS + culprit - CULPRIT_FIRST_FAMILY : culprit;
 
+    if (config.n_slots > SLOT_COLUMNS && culprit >= SLOT_COLUMNS && culprit < CULPRIT_FIRST_FAMILY) {
+        if (far_pair_add(victim << FAR_VICTIM_SHIFT | (__u32)culprit, ns))
+            return;
+        column = SLOT_UNKNOWN;
+    }
+
+    __u64 *pair = array_at(&pairs, victim * CULPRIT_COLUMNS + (__u32)column);
     if (pair)
         ATOMIC_ADD(*pair, ns);
 }

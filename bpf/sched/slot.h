@@ -6,7 +6,8 @@
  *
  * The search is slow, so each thread caches the answer. The cache is valid until the thread changes cgroup, or a
  * global number, the epoch, changes. The epoch changes when user space changes the slots, when the tick notices a new
- * value of cpu.idle (runnable.h), and at least every 30 s.
+ * value of cpu.idle (runnable.h), and at least every 30 s. Each search marks the names that it passes, so user space
+ * learns which cgroups run at no cost to a switch.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 #define GOES_LAST_NICE 10
 
-/* From a cgroup's id to its slot, with GOES_LAST. A cgroup that has only the flag has SLOT_UNKNOWN. */
+/* From a cgroup's id to its slot, GOES_LAST, and the number of its name. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC); /* only user space adds to it */
@@ -22,6 +23,8 @@ struct {
     __type(key, __u64);
     __type(value, __u32);
 } cgroup_slots SEC(".maps");
+
+SHARED_ARRAY(has_run, __u64); /* by the number of a name; user space clears it */
 
 /*
  * A slot's counters on a CPU, or NULL. The bounds check is in assembly, since clang would test one copy of the slot and
@@ -49,15 +52,22 @@ __noinline int slot_search(__u64 cgroup_address)
     __u32 flags = 0;
 
 #pragma nounroll
-    for (int level = 0; level < CGROUP_LEVELS_MAX && cgroup; level++) {
-        __u64 id = cgroup_id_by_helper(cgroup);
-        const __u32 *entry = bpf_map_lookup_elem(&cgroup_slots, &id);
+    for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
+        __u64 id = cgroup_ancestor_id(cgroup, i);
+        const __u32 *entry = id ? bpf_map_lookup_elem(&cgroup_slots, &id) : NULL;
 
-        if (entry && *entry != GOES_LAST)
-            return (int)(*entry | flags);
-        if (entry)
-            flags = GOES_LAST;
-        cgroup = cgroup_parent_by_helper(cgroup);
+        if (!id)
+            break;
+        if (!entry)
+            continue;
+
+        __u32 value = *entry;
+        __u64 *mark = array_at(&has_run, value >> NAME_NUMBER_SHIFT);
+        if (mark)
+            *mark = true;
+        flags |= value & GOES_LAST;
+        if (value & (GOES_LAST - 1))
+            return (int)((__u16)value | flags);
     }
     return (int)(SLOT_OTHER | flags);
 }

@@ -36,6 +36,12 @@ enum cgroup_buckets {
     BUCKETS_FINE,
 };
 
+enum cgroup_hierarchy {
+    HIERARCHY_AUTO,
+    HIERARCHY_V1,
+    HIERARCHY_V2,
+};
+
 enum report_by {
     REPORT_BY_CGROUP,
     REPORT_BY_PID,
@@ -61,7 +67,9 @@ struct options {
     uint64_t max_threads;                           /* 0 to choose by the number of CPUs */
 
     uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
-    int cgroup_level, cgroup_buckets;
+    int cgroup_level, cgroup_buckets, cgroup_hierarchy;
+    struct string_list cgroup_name_globs, cgroup_merge_globs;
+    const char *cgroup_aliases;
 
     struct string_list functions, counts;
     int function_method;

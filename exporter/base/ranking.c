@@ -7,18 +7,20 @@
  * times the weight of the lightest named key, whose name it then takes. A weight is a moving average of time gained per
  * second. A key also loses its name after 5 minutes without such a heavy second.
  *
- * A key that has lost its name is remembered for another 5 minutes, which is as long as Prometheus may still show its
- * old series. If it comes back within that time, it continues from its old total, so that no counter reset is seen.
+ * When a key loses its name, scrapers still get its series until 5 minutes after its last heavy second (see
+ * metrics/lifetime.h). It is then remembered for another 5 minutes, which is as long as Prometheus may still show the
+ * series. If it comes back within that time, it continues from its old total, so that no counter reset is seen.
  */
 #include "exporter/base/ranking.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Each second a weight loses 1/16 of itself, so it averages over about the last 16 seconds. */
 #define WEIGHT_SHIFT 4
 
 /* Named and remembered entries together are limited to this many per name. That bounds how fast series can churn. */
-#define ENTRIES_PER_NAME 8
+#define ENTRIES_PER_NAME 32
 
 /* The limit is this many times higher for a key that outweighs all the named ones together by a clear margin. */
 #define RESERVE_FACTOR 2
@@ -39,7 +41,8 @@ static void swap(struct ranked *a, struct ranked *b)
 
 void ranking_unname(struct ranking *ranking, struct ranked *named, uint64_t now_ns)
 {
-    named->since_ns = now_ns;
+    named->life.ended_ns = now_ns;
+    named->life.lingers_until_ns = named->heavy_at_ns + RANKING_QUIET_NS;
     swap(named, &ranking->entries[--ranking->n_named]);
 }
 
@@ -49,7 +52,8 @@ void ranking_age(struct ranking *ranking, uint64_t now_ns)
         struct ranked *entry = &ranking->entries[i];
 
         entry->weight_ns -= entry->weight_ns >> WEIGHT_SHIFT;
-        if (now_ns - entry->since_ns < RANKING_QUIET_NS)
+        if (now_ns <
+            MAX(entry->heavy_at_ns, MAX(entry->life.ended_ns, entry->life.lingers_until_ns)) + RANKING_QUIET_NS)
             continue;
         if (i < ranking->n_named)
             ranking_unname(ranking, entry, now_ns);
@@ -66,17 +70,30 @@ static struct ranked *find(const struct ranking *ranking, size_t first, size_t e
     return NULL;
 }
 
+struct ranked *ranking_find_named(const struct ranking *ranking, uint64_t key)
+{
+    return find(ranking, 0, ranking->n_named, key);
+}
+
+bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, uint64_t *ret_ns)
+{
+    enum showing showing = lifetime_showing(&ranked->life, viewer);
+
+    *ret_ns = showing_value(showing, ranked->resumed_total_ns, ranked->total_ns);
+    return showing != SHOW_NOTHING;
+}
+
 bool ranking_add_named(struct ranking *ranking, const struct ranking_rules *rules, uint64_t key, uint64_t ns,
                        uint64_t now_ns)
 {
-    struct ranked *named = find(ranking, 0, ranking->n_named, key);
+    struct ranked *named = ranking_find_named(ranking, key);
 
     if (!named)
         return false;
     named->total_ns += ns;
     named->weight_ns += ns >> WEIGHT_SHIFT;
     if (ns >= rules->heavy_ns)
-        named->since_ns = now_ns;
+        named->heavy_at_ns = now_ns;
     return true;
 }
 
@@ -140,14 +157,16 @@ void ranking_offer(struct ranking *ranking, const struct ranking_rules *rules, u
     struct ranked *named = &ranking->entries[ranking->n_named];
     swap(named, find(ranking, ranking->n_named, ranking->n_entries, key));
     ranking->n_named++;
+    named->resumed_total_ns = named->total_ns;
     named->total_ns += ns;
     named->weight_ns = ns;
-    named->since_ns = now_ns;
+    named->heavy_at_ns = now_ns;
+    lifetime_begin(&named->life, now_ns);
 }
 
 void ranking_forget(struct ranking *ranking, uint64_t key)
 {
-    struct ranked *entry = find(ranking, 0, ranking->n_named, key);
+    struct ranked *entry = ranking_find_named(ranking, key);
 
     if (entry)
         ranking_unname(ranking, entry, 0);

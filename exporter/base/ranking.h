@@ -9,13 +9,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "metrics/lifetime.h"
+
 #define RANKING_QUIET_NS (300 * 1000000000ULL)
 
 struct ranked {
     uint64_t key;
     uint64_t total_ns;
-    uint64_t weight_ns; /* a moving average of the time that it gains per second */
-    uint64_t since_ns;  /* if named, when it last gained heavy_ns in a second; else when it lost its name */
+    uint64_t resumed_total_ns; /* its total when it last got its name back */
+    uint64_t weight_ns;        /* a moving average of the time that it gains per second */
+    uint64_t heavy_at_ns;      /* when it last gained heavy_ns in a second */
+    struct lifetime life;      /* of its series, which is open while it is named */
 };
 
 struct ranking {
@@ -50,6 +54,12 @@ bool ranked_is_outweighed(const struct ranked *ranked, uint64_t ns);
 
 /* Takes an entry's name away but remembers its total. This moves entries within the array. */
 void ranking_unname(struct ranking *ranking, struct ranked *named, uint64_t now_ns);
+
+/* The named entry that has this key, or NULL. */
+struct ranked *ranking_find_named(const struct ranking *ranking, uint64_t key);
+
+/* Whether a viewer gets this entry's series, and if so with which value. */
+bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, uint64_t *ret_ns);
 
 /* Drops a key and its total, for when the key is about to be reused for something else. */
 void ranking_forget(struct ranking *ranking, uint64_t key);

@@ -39,19 +39,45 @@ static bool try_mounts(const struct options *options, bool v1, struct hierarchy 
     return false;
 }
 
-int hierarchy_find(const struct options *options, struct hierarchy *ret, struct error *error)
+bool hierarchy_find_version(const struct options *options, bool v1, struct hierarchy *ret)
 {
     /* If only --path.sysfs was changed, it points at some other tree, which the mount table does not describe. */
     bool use_mounts = streq(options->sysfs, "/sys") || !streq(options->rootfs, "/");
 
-    if (try_directory(options->sysfs, "/fs/cgroup", false, ret) ||
-        try_directory(options->sysfs, "/fs/cgroup/unified", false, ret) ||
-        (use_mounts && try_mounts(options, false, ret)) || try_directory(options->sysfs, "/fs/cgroup/cpu", true, ret) ||
-        (use_mounts && try_mounts(options, true, ret)))
+    return try_directory(options->sysfs, v1 ? "/fs/cgroup/cpu" : "/fs/cgroup", v1, ret) ||
+           try_directory(options->sysfs, v1 ? "/fs/cgroup/cpu,cpuacct" : "/fs/cgroup/unified", v1, ret) ||
+           (use_mounts && try_mounts(options, v1, ret));
+}
+
+int hierarchy_find(const struct options *options, struct hierarchy *ret, struct error *error)
+{
+    int wanted = options->cgroup_hierarchy;
+
+    if ((wanted != HIERARCHY_V1 && hierarchy_find_version(options, false, ret)) ||
+        (wanted != HIERARCHY_V2 && hierarchy_find_version(options, true, ret)))
         return 0;
+    if (wanted != HIERARCHY_AUTO)
+        return error_set(error, -ENODEV, "--cgroup.hierarchy: no %s at %s/fs/cgroup; mount it, or leave the flag out",
+                         wanted == HIERARCHY_V1 ? "v1 cpu controller" : "cgroup2 file system", options->sysfs);
     return error_set(error, -ENOENT,
                      "no cgroup file system at %s/fs/cgroup; mount the host's there, or set --path.sysfs",
                      options->sysfs);
+}
+
+static uint64_t number_after(const struct hierarchy *hierarchy, const char *path, const char *file, const char *key)
+{
+    AUTO_BUF text = {0};
+    const char *at = file_read(&text, "%s%s/%s", hierarchy->path, path, file) == 0 ? strstr(text.data, key) : NULL;
+
+    return at ? strtoull(at + strlen(key), NULL, 10) : 0;
+}
+
+uint64_t hierarchy_demand_ns(const struct hierarchy *hierarchy, const char *path)
+{
+    if (hierarchy->v1)
+        return number_after(hierarchy, path, "cpuacct.usage", "");
+    return 1000 * (number_after(hierarchy, path, "cpu.stat", "usage_usec ") +
+                   number_after(hierarchy, path, "cpu.pressure", "total="));
 }
 
 uint64_t hierarchy_cgroup_id(const struct hierarchy *hierarchy, const char *name)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides whether a cgroup gets series of its own, and with which labels. identity.c explains the rules. */
+/* Decides whether a cgroup gets series of its own, and with which labels. pods.c has the rules for Kubernetes. */
 #pragma once
 
 #include "exporter/cgroup/hierarchy.h"
@@ -25,6 +25,8 @@ extern const char *const cgroup_field_names[N_FIELDS];
 /* The fields point into `text`, so a single free() releases everything. */
 struct cgroup_identity {
     const char *fields[N_FIELDS];
+    bool is_merged;  /* it stands for all cgroups that match a --cgroup.merge */
+    bool is_standby; /* a pod's name, which is used only for containers that cannot have their own */
     char text[];
 };
 
@@ -36,7 +38,7 @@ enum naming {
     NAMING_NEVER,
     NAMING_NOT_YET,     /* kubelet's link is probably about to appear; ask again at the next walk */
     NAMING_NOT_FOR_NOW, /* no link and no visible workload; ask again, but there is no hurry */
-    NAMING_PROVISIONAL, /* named by its ids, until kubelet's link appears */
+    NAMING_PROVISIONAL, /* it has no link, so its name may change */
     NAMING_FINAL,
 };
 

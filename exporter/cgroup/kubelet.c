@@ -55,18 +55,43 @@ bool kubelet_parse_link(const char *name, const char *target, struct kubelet_lin
     return true;
 }
 
-bool kubelet_open(struct kubelet *kubelet)
+static void warn_once(struct kubelet *kubelet, const char *message)
 {
-    int fd =
-        kubelet->directory ? -1 : file_open_in_root(kubelet->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
+    if (!kubelet->has_warned)
+        log_warn(message);
+    kubelet->has_warned = true;
+}
 
-    if (fd >= 0 && !(kubelet->directory = fdopendir(fd)))
-        close(fd);
-    if (fd == -EACCES && !kubelet->has_warned) {
-        log_warn("cannot read /var/log/containers, so pods go by their ids; start as root or with CAP_DAC_READ_SEARCH");
-        kubelet->has_warned = true;
+static void open_directory(struct kubelet *kubelet)
+{
+    int fd = file_open_in_root(kubelet->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
+    DIR *opened = fd >= 0 ? fdopendir(fd) : NULL;
+
+    if (!opened) {
+        close_pointer(&fd);
+        if (fd == -EACCES && !kubelet->directory)
+            warn_once(kubelet, "cannot read /var/log/containers, so pods go by their ids; start as root or with "
+                               "CAP_DAC_READ_SEARCH");
+        return;
     }
-    return kubelet->directory;
+    if (kubelet->directory)
+        closedir(kubelet->directory);
+    kubelet->directory = opened;
+}
+
+bool kubelet_follow(struct kubelet *kubelet)
+{
+    struct stat before = kubelet->status, *now = &kubelet->status;
+
+    open_directory(kubelet);
+    if (!kubelet->directory || fstat(dirfd(kubelet->directory), now) < 0)
+        return false;
+    /* A container's mount of the old directory never shows the new one. */
+    if (now->st_nlink == 0 && before.st_nlink == 0)
+        warn_once(kubelet, "/var/log/containers was removed, so new pods go by their ids; if it is back, restart "
+                           "the exporter");
+    return now->st_ino != before.st_ino || now->st_mtim.tv_sec != before.st_mtim.tv_sec ||
+           now->st_mtim.tv_nsec != before.st_mtim.tv_nsec;
 }
 
 void kubelet_close(struct kubelet *kubelet)
@@ -99,10 +124,7 @@ static void read_links(struct kubelet *kubelet)
 
 const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod_uid, const char *container_id)
 {
-    const struct kubelet_link *by_pod_alone = NULL;
-    size_t n_by_pod_alone = 0;
-
-    if (kubelet->is_stale && kubelet_open(kubelet))
+    if (kubelet->is_stale && kubelet->directory)
         read_links(kubelet);
     kubelet->is_stale = false;
 
@@ -114,11 +136,19 @@ const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod
                            : *link->container_id && skip_prefix(container_id, link->container_id) &&
                                  (in_pod || strlen(link->container_id) >= 12))
             return link;
-        if (in_pod && !*link->container_id) {
-            by_pod_alone = link;
-            n_by_pod_alone++;
+    }
+    return NULL;
+}
+
+size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const struct kubelet_link **ret_link)
+{
+    size_t n = 0;
+
+    for (size_t i = 0; i < kubelet->n_links; i++) {
+        if (streq(kubelet->links[i].pod_uid, pod_uid) && !*kubelet->links[i].container_id) {
+            *ret_link = &kubelet->links[i];
+            n++;
         }
     }
-    /* A link whose id was cut off entirely can be used only if it is the pod's only such link. */
-    return n_by_pod_alone == 1 ? by_pod_alone : NULL;
+    return n;
 }

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
 struct kubelet_link {
     char container_id[65]; /* a prefix, or empty, if kubelet had to truncate the link's name */
@@ -17,14 +18,18 @@ struct kubelet_link {
 /* Set rootfs; the rest starts as zeros. */
 struct kubelet {
     const char *rootfs;
-    DIR *directory; /* kept open, because perhaps only root may open it and privileges are dropped */
+    DIR *directory;     /* kept open, because perhaps only root may open it and privileges are dropped */
+    struct stat status; /* of the directory, at the last kubelet_follow */
     bool is_stale, has_warned;
     size_t n_links;
     struct kubelet_link *links;
 };
 
-/* Opens the directory of links unless it is open already. Returns false if it cannot be opened. */
-bool kubelet_open(struct kubelet *kubelet);
+/*
+ * Opens the directory of links, or opens it again if it has been replaced. Returns whether links may have come or gone
+ * since the last call.
+ */
+bool kubelet_follow(struct kubelet *kubelet);
 void kubelet_close(struct kubelet *kubelet);
 
 /*
@@ -32,6 +37,10 @@ void kubelet_close(struct kubelet *kubelet);
  * is_stale, the directory is read again first.
  */
 const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod_uid, const char *container_id);
+
+/* How many of a pod's links were cut before the container's id. *ret_link is set to one of them. Call after
+ * kubelet_find. */
+size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const struct kubelet_link **ret_link);
 
 /* `target` is empty if the link could not be read. Returns false if this is not one of kubelet's links. */
 bool kubelet_parse_link(const char *name, const char *target, struct kubelet_link *ret);

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Classifies a cgroup by the way that systemd and the container runtimes name their directories. */
+/* Classifies a cgroup by the way that systemd, container runtimes and batch systems name their directories. */
 #pragma once
 
 #include <stdbool.h>
 
 enum cgroup_kind {
-    CGROUP_PLAIN, /* a slice, or anything unknown */
-    CGROUP_LEAF,  /* a service, a scope, a user or a container outside Kubernetes */
+    CGROUP_PLAIN,  /* a slice, or anything unknown */
+    CGROUP_UNIT,   /* a service, a scope or a user */
+    CGROUP_TENANT, /* a container outside Kubernetes, a batch job or a virtual machine */
+    CGROUP_GUEST,  /* a system container, which has units of its own */
     CGROUP_POD,
     CGROUP_CONTAINER,  /* in a pod */
+    CGROUP_SANDBOX,    /* runs all the containers of its pod */
     CGROUP_POD_HELPER, /* anything else in a pod, such as CRI-O's conmon */
 };
 
@@ -24,3 +27,9 @@ struct cgroup_layout {
 
 /* `path` starts at the hierarchy's root. `parent` is the parent directory's layout, or NULL for the root. */
 void cgroup_layout_of(const char *path, const struct cgroup_layout *parent, struct cgroup_layout *ret);
+
+/*
+ * A glob that starts with a slash must match the whole path, and any other glob its last levels. A * does not match a
+ * slash. A backslash stands for itself, because systemd puts it in names.
+ */
+bool cgroup_path_matches(const char *path, const char *glob);

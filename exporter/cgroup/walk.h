@@ -2,21 +2,21 @@
 /* Lists the cgroups that may get a name of their own. */
 #pragma once
 
-#include <stdint.h>
-
+#include "exporter/base/options.h"
 #include "exporter/cgroup/layout.h"
 
 /* One cgroup's directory. It is valid only during the call of the visitor. */
 struct cgroup_folder {
     const char *path; /* from the hierarchy's root */
     uint64_t id;
+    uint64_t parent_id;   /* the nearest cgroup above it that was visited, or 0 for the root */
+    uint64_t fallback_id; /* the nearest guest or pod above it, or 0 */
+    const char *glob;     /* of the --cgroup.name or --cgroup.merge that matches it, or NULL */
+    bool is_merged;       /* it is a --cgroup.merge */
     struct cgroup_layout layout;
 };
 
 typedef void cgroup_visitor(void *context, const struct cgroup_folder *directory);
 
-/*
- * Visits each cgroup down to `depth`, and at any depth every service, user, pod and container, but nothing else inside
- * those. Parents come before their children. Returns 0, or -errno if some directory could not be listed.
- */
-int cgroup_walk(const char *hierarchy, unsigned depth, cgroup_visitor *visit, void *context);
+/* Parents come before their children. Returns 0, or -errno if some directory could not be listed. */
+int cgroup_walk(const char *hierarchy, const struct options *options, cgroup_visitor *visit, void *context);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 
 #include "bpf/hardirq.skel.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/hardirq/irq_name.h"
@@ -18,6 +19,7 @@ static const struct metric duration = {METRIC_HISTOGRAM, "sched_hardirq_duration
 
 struct hardirq {
     struct irq_name names[IRQ_HISTOGRAMS];
+    struct lifetime lives[IRQ_HISTOGRAMS];
     struct table_status *name_table, *handler_table;
     uint64_t unnamed; /* as of the last look at the handlers */
 };
@@ -31,8 +33,10 @@ static uint32_t index_for(struct hardirq *hardirq, struct irq_name name)
         index++;
     if (index == IRQ_HISTOGRAMS)
         return IRQ_HISTOGRAM_OTHER;
-    if (index == hardirq->name_table->entries)
+    if (index == hardirq->name_table->entries) {
         hardirq->names[hardirq->name_table->entries++] = name;
+        lifetime_begin(&hardirq->lives[index], clock_now_ns());
+    }
     return index;
 }
 
@@ -112,9 +116,15 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     const struct hardirq *hardirq = collector->state;
     const struct hardirq_cpu *first = collector->object.rows;
 
-    for (size_t index = 0; index < hardirq->name_table->entries; index++)
-        rows_add_histogram(&collector->object, &first->by_name[index], snapshot_family(snapshot, &duration),
-                           snapshot_label(snapshot, NULL, "irq", hardirq->names[index].text), NULL);
+    for (size_t index = 0; index < hardirq->name_table->entries; index++) {
+        struct family *family = snapshot_family(snapshot, &duration);
+        const struct labels *labels = snapshot_label(snapshot, NULL, "irq", hardirq->names[index].text);
+
+        if (lifetime_showing(&hardirq->lives[index], &snapshot->viewer) == SHOW_ZERO)
+            family_add_histogram(family, labels, &host_layout);
+        else
+            rows_add_histogram(&collector->object, &first->by_name[index], family, labels, NULL);
+    }
     return 0;
 }
 

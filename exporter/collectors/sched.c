@@ -7,8 +7,9 @@
 #include "bpf/sched.skel.h"
 #include "exporter/base/clock.h"
 #include "exporter/collectors/sched/by_task.h"
-#include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/cgroup_metrics.h"
 #include "exporter/collectors/sched/features.h"
+#include "exporter/collectors/sched/scrub.h"
 #include "exporter/collectors/sched/stalls.h"
 #include "exporter/loader/collector.h"
 #include "exporter/loader/off_state.h"
@@ -40,6 +41,9 @@ static const char *const priority_names[N_PRIORITIES] = {
     [PRIORITY_LOW] = "low",
 };
 
+/* The room in each map of far pairs, which takes half a second's blame. */
+#define FAR_PAIRS_PER_SLOT 8
+
 struct sched {
     const volatile struct thread *threads;
     struct table_status *thread_table;
@@ -57,6 +61,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
     struct cgroup_slots *slots = &sched->cgroups.slots;
     uint32_t n_slots = (uint32_t)slots->n_slots;
     uint32_t n_threads = thread_table_size(options->max_threads ?: MIN(MAX(kernel->n_cpus_online, 32), 128) * 1024ULL);
+    uint32_t n_far_pairs = n_slots > SLOT_COLUMNS ? FAR_PAIRS_PER_SLOT * n_slots : 0;
     bool wants_sites = resource_is_wanted(collector, RESOURCE_BLOCK_SITES);
     bool by_task = options->report_by != REPORT_BY_CGROUP;
     struct sched_bpf *bpf = OBJECT_OPEN(&collector->object, sched_bpf, kernel, &collector->error);
@@ -70,7 +75,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .n_slots = n_slots,
         .switch_has_state = kernel_switch_has_state(kernel),
         .queues_are_per_cpu = kernel_pointer_depth(kernel, "task_group", "cfs_rq") == 1,
-        .cgroup_v1 = slots->hierarchy.v1,
+        .cgroup_v1 = slots->tree.hierarchy.v1,
         .count_by_task = by_task,
         .task_is_process = options->report_by == REPORT_BY_PID,
     };
@@ -80,8 +85,11 @@ static int load(struct collector *collector, const struct kernel *kernel)
         {bpf->maps.interrupts, kernel->n_cpus, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
         {bpf->maps.stalls, stalls_count_slots(slots), &sched->stalls.records},
         {bpf->maps.threads, n_threads, &sched->threads},
-        {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs},
-        {bpf->maps.cgroup_slots, slots->max_known},
+        {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs.table},
+        {bpf->maps.far_pairs_0, n_far_pairs},
+        {bpf->maps.far_pairs_1, n_far_pairs},
+        {bpf->maps.cgroup_slots, n_slots ? (uint32_t)slots->tree.table->capacity : 0},
+        {bpf->maps.has_run, (uint32_t)slots->names.capacity, &slots->has_run},
         {bpf->maps.by_task, by_task ? BY_TASK_MAX : 0},
         {bpf->maps.sites, wants_sites ? SITES_MAX : 0},
         {bpf->maps.filter, .shared_fd = &collector->filter->map_fd},
@@ -97,14 +105,49 @@ static int load(struct collector *collector, const struct kernel *kernel)
     return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
 
-static void slot_changed(void *context, unsigned slot)
+static void take_slot(void *context, unsigned slot)
 {
     struct sched *sched = context;
 
-    cgroups_reset_slot(&sched->cgroups, slot);
-    if (!cgroup_slots_identity(&sched->cgroups.slots, slot))
-        stalls_forget_slot(&sched->stalls, slot);
+    cgroups_take_slot(&sched->cgroups, slot);
 }
+
+static int open_name(void *context, struct cgroup_name *name)
+{
+    return cgroups_open_name(name);
+}
+
+static void close_slot(void *context, unsigned slot, uint64_t now_ns)
+{
+    struct sched *sched = context;
+
+    cgroups_close_slot(&sched->cgroups, slot, now_ns);
+    stalls_forget_slot(&sched->stalls, slot);
+}
+
+static void forget_name(void *context, struct cgroup_name *name)
+{
+    cgroups_forget_name(&((struct sched *)context)->cgroups, name);
+}
+
+static void scrub(void *context, const bool *by_slot)
+{
+    struct sched *sched = context;
+    const struct cgroup_slots *slots = &sched->cgroups.slots;
+
+    scrub_slots(&sched->cgroups.collector->object, by_slot, slots->n_slots);
+    /* A wait that has ended since a slot was closed may have had it as its holder. */
+    for (unsigned slot = 0; slot < slots->n_slots; slot++)
+        if (by_slot[slot] && !cgroup_slots_name(slots, slot))
+            stalls_forget_slot(&sched->stalls, slot);
+}
+
+static uint64_t demand_ns(void *context, unsigned slot)
+{
+    return cgroups_demand_ns(&((struct sched *)context)->cgroups, slot);
+}
+
+static const struct slot_operations slot_operations = {take_slot, open_name, close_slot, forget_name, scrub, demand_ns};
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
@@ -124,9 +167,11 @@ static int start(struct collector *collector, const struct kernel *kernel)
     resource_provide(collector, RESOURCE_BLOCK_SITES, bpf_map__fd(bpf->maps.sites));
     resource_provide(collector, RESOURCE_INTERRUPT_TIME, bpf_map__fd(bpf->maps.interrupts));
     sched->cgroups.culprits.families_fd = bpf_map__fd(bpf->maps.families);
-    slots->map_fd = bpf_map__fd(bpf->maps.cgroup_slots);
-    slots->policy = &bpf->data_policy->policy;
-    slots->on_change = slot_changed;
+    sched->cgroups.culprits.pairs.far_fds[0] = bpf_map__fd(bpf->maps.far_pairs_0);
+    sched->cgroups.culprits.pairs.far_fds[1] = bpf_map__fd(bpf->maps.far_pairs_1);
+    slots->tree.map_fd = bpf_map__fd(bpf->maps.cgroup_slots);
+    slots->tree.policy = &bpf->data_policy->policy;
+    slots->operations = &slot_operations;
     slots->context = sched;
     cgroups_follow(&sched->cgroups, clock_now_ns());
     return 0;
@@ -192,7 +237,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     }
     snapshot_add(snapshot, &longest_wait, NULL, longest_ns);
     snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
-    cgroups_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
+    cgroup_metrics_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
         by_task_collect(bpf_map__fd(bpf->maps.by_task), snapshot);
     return 0;

@@ -112,6 +112,22 @@ int flag_store_ids(const struct flag *flag, const char *value, void *field, stru
     return 0;
 }
 
+int flag_store_glob(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    char *glob = (char *)value;
+
+    for (size_t len = strlen(glob); len > 0 && glob[len - 1] == '/';)
+        glob[--len] = '\0';
+    if (!*glob || strstr(glob, "//") || strstr(glob, "**") || skip_prefix(glob, "/sys/fs/cgroup"))
+        return error_set(
+            error, -EINVAL,
+            "give a path as /proc/PID/cgroup shows it, such as '/batch/job-*'. A * stays within one level");
+    /* Without a slash, a merged name could be taken for "kernel", "other" or "rest". */
+    if (!strpbrk(glob, "/*?["))
+        return error_set(error, -EINVAL, "give the whole path, or '*/%.200s' for that name at any depth", glob);
+    return store_list_item(flag, glob, field, error);
+}
+
 /* A cgroup's name may contain commas, so the list is split only where a comma is followed by a slash. */
 int flag_store_cgroups(const struct flag *flag, const char *value, void *field, struct error *error)
 {

@@ -32,4 +32,5 @@ flag_store flag_store_address;   /* struct string_list of at most max addresses 
 flag_store flag_store_route;     /* const char *, the path of a URL */
 flag_store flag_store_target;    /* struct string_list of at most max targets */
 flag_store flag_store_ids;       /* struct id_list, each id from min to max */
+flag_store flag_store_glob;      /* struct string_list of at most max patterns for cgroup paths */
 flag_store flag_store_cgroups;   /* struct string_list of at most max cgroup paths */

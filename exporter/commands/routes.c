@@ -43,6 +43,7 @@ static void get_metrics(struct registry *registry, const struct request *request
 
     if (!choose_collectors(registry, request, response, &wanted))
         return;
+    snapshot.viewer = scrapers_visit(&registry->scrapers, request, wanted, clock_now_ns());
     registry_collect(registry, wanted, &snapshot);
     if (snapshot.error) {
         log_error("scrape failed", "err", strerror(-snapshot.error));

@@ -9,7 +9,10 @@
 struct request {
     const char *method, *path;
     const char *accept;       /* the Accept header, or empty */
-    int socket;               /* only for polling, to notice that the client has left or the server is stopping */
+    const char *sender;       /* the headers that tell one kind of client from another */
+    bool is_scrape;           /* it has the header that Prometheus and its kin send */
+    bool is_proxied;          /* it has a header that proxies add */
+    int socket;               /* to see who the client is and whether it has left; never to read or write */
     const char *key_with_nul; /* a parameter that has a NUL byte; the server then refuses the request */
     size_t n_params;
     struct param {

@@ -36,6 +36,26 @@ struct list_headers {
     struct buf accept, accept_encoding;
 };
 
+#define SCRAPE_HEADER "X-Prometheus-Scrape-Timeout-Seconds"
+
+static const char *header_of(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static void describe_sender(struct MHD_Connection *connection, struct buf *sender, struct request *request)
+{
+    static const char *const lasting[] = {SCRAPE_HEADER, "User-Agent", "X-Forwarded-For", "X-Real-IP"};
+    static const char *const of_proxies[] = {"X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "Forwarded", "Via"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(lasting); i++)
+        buf_printf(sender, "%s\n", header_of(connection, lasting[i]) ?: "");
+    for (size_t i = 0; i < ARRAY_SIZE(of_proxies); i++)
+        request->is_proxied |= header_of(connection, of_proxies[i]) != NULL;
+    request->sender = buf_string(sender);
+    request->is_scrape = header_of(connection, SCRAPE_HEADER);
+}
+
 static enum MHD_Result gather_header(void *context, enum MHD_ValueKind kind, const char *key, const char *value)
 {
     struct list_headers *headers = context;
@@ -126,12 +146,14 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
     struct request request = {.method = method, .path = path, .socket = socket_of(connection)};
     struct response response = {.status = 200, .content_type = CONTENT_TYPE_PLAIN};
     struct list_headers headers = {0};
+    AUTO_BUF sender = {0};
 
     connections_enter(&server->connections, tracked(connection), PHASE_HANDLING);
     while (sem_wait(&server->builders) < 0)
         ;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, gather_header, &headers);
     request.accept = buf_string(&headers.accept);
+    describe_sender(connection, &sender, &request);
     if (MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, gather_param, &request) > REQUEST_PARAMS_MAX)
         response_fail(&response, 400, "more than %d query parameters", REQUEST_PARAMS_MAX);
     else if (request.key_with_nul)
@@ -150,9 +172,9 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
 
 static bool has_small_body(struct MHD_Connection *connection)
 {
-    const char *length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *length = header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-    return !MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_TRANSFER_ENCODING) &&
+    return !header_of(connection, MHD_HTTP_HEADER_TRANSFER_ENCODING) &&
            (!length || strtoull(length, NULL, 10) <= BODY_BYTES_MAX);
 }
 
@@ -160,8 +182,7 @@ static bool has_small_body(struct MHD_Connection *connection)
 static bool admit(struct server *server, struct MHD_Connection *connection, struct response *refusal)
 {
     struct web_rules *rules = web_hold(server->web);
-    unsigned status =
-        web_authorize(rules, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION));
+    unsigned status = web_authorize(rules, header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION));
 
     web_release(rules);
     if (status != 200)

@@ -1,281 +1,351 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Keeps the kernel's map from cgroup id to slot in step with the cgroup tree. A tracepoint counts cgroups that are made
- * or removed, and a change in that count starts a walk of the tree. Each cgroup that should have a name gets the slot
- * of that name, or a free one, or SLOT_OTHER when none is left. A name whose last cgroup has gone keeps its slot for
- * --cgroup.keep, so that its final values are scraped and a restarted service continues its series.
+ * A name has series only once its cgroup has run. While there are slots to spare it gets one before that, so that its
+ * first wait already counts under it. An eighth of the slots is kept free for newcomers, at the cost of names that have
+ * never run or whose cgroup has gone. Beyond that, slot_contest.c decides who gives way.
+ *
+ * The kernel goes on using a slot for a while after its name has lost it, so a slot is freed in steps:
+ *
+ * 1. It is released: the kernel's map no longer leads to it.
+ * 2. Once the tick has collected the last of its blame, its name keeps the totals, and the series end.
+ * 3. It is scrubbed from each CPU's record of what ran, or a wait that is still going on would be blamed on its next
+ *    holder. That touches much memory, so it is done for many slots at once, when they are wanted.
  */
 #include "exporter/loader/cgroup_slots.h"
-
-#include <bpf/bpf.h>
-#include <linux/magic.h>
-#include <search.h>
-#include <sys/vfs.h>
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/loader/demand.h"
+#include "exporter/loader/slot_contest.h"
 #include "metrics/buf.h"
 
-/* Room for the cgroups that have no name of their own: those in "other", pods, and pause containers. */
-#define UNNAMED_MAX 15000
+#define HEADROOM_DIVISOR 8
 
-/* The tree is walked this often even without an event, since none reports a late link from kubelet, for example. */
-#define WALK_PERIOD_NS (30 * NS_PER_SECOND)
+/* One update, three and two, each less a margin for one that was late. */
+#define SCRUB_AFTER_NS (NS_PER_SECOND / 4)
+#define CLOSE_AFTER_NS (5 * NS_PER_SECOND / 4)
+#define SCRUB_SETTLES_NS (3 * NS_PER_SECOND / 4)
 
 /*
- * A new cgroup's event comes just before its directory appears, and kubelet makes its link later still. So the tree
- * is walked again for this long after each event.
+ * A name whose series have ended is kept for scrapers, and so that it can continue its totals. Its series as a culprit
+ * are kept for at most this long (base/ranking.c).
  */
-#define AFTERMATH_NS (2 * NS_PER_SECOND)
+#define ENDED_KEEP_NS (600 * NS_PER_SECOND)
+#define ENDED_MAX(n_slots) ((n_slots) + 1024)
+#define SCRAPED_WITHIN_NS (120 * NS_PER_SECOND)
 
-/* While a live cgroup is waiting for a slot, a dead one keeps its slot only for this fraction of the usual time. */
-#define CROWDED_KEEP_DIVISOR 5
-
-struct known_cgroup {
-    uint64_t id;
-    uint64_t since_ns;
-    uint32_t slot;   /* as in the kernel's map, or SLOT_UNKNOWN if it has none */
-    uint32_t entry;  /* its value in that map: the slot, with GOES_LAST; or 0 if it is not there */
-    bool is_settled; /* its name will not change */
-    bool is_present;
-};
-
-struct walk {
-    struct cgroup_slots *slots;
-    uint64_t now_ns;
-    struct buf found; /* struct known_cgroup */
-    bool map_changed;
-};
-
-static int compare_ids(const void *a, const void *b)
-{
-    uint64_t one = ((const struct known_cgroup *)a)->id, other = ((const struct known_cgroup *)b)->id;
-
-    return (one > other) - (one < other);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const struct cgroup_slot *)a)->identity->fields[FIELD_CGROUP],
-                  ((const struct cgroup_slot *)b)->identity->fields[FIELD_CGROUP]);
-}
+_Static_assert(3 * NAMES_MAX + 16384 + 1024 < 1 << (32 - NAME_NUMBER_SHIFT),
+               "a name's number fits in the kernel's map");
 
 int cgroup_slots_open(struct cgroup_slots *slots, const struct options *options, struct health *health,
                       struct error *error)
 {
-    struct statfs filesystem;
-    int r = hierarchy_find(options, &slots->hierarchy, error);
+    size_t n_slots = SLOT_FIRST_NAMED + options->cgroup_max;
+    int r = cgroup_tree_open(&slots->tree, options, health, error);
 
     if (r < 0)
         return r;
-    if (slots->hierarchy.is_subtree)
-        log_warn("only this container's own cgroups are visible, so all others count as \"other\"; mount the host's "
-                 "/sys, and set --path.sysfs",
-                 "path", slots->hierarchy.path);
-    slots->has_no_events = statfs(slots->hierarchy.path, &filesystem) < 0 ||
-                           (filesystem.f_type != CGROUP2_SUPER_MAGIC && filesystem.f_type != CGROUP_SUPER_MAGIC);
-    slots->namer = (struct namer){options, &slots->hierarchy, {.rootfs = options->rootfs}};
-    kubelet_open(&slots->namer.kubelet);
-
-    slots->slots = calloc(SLOT_FIRST_NAMED + options->cgroup_max, sizeof(*slots->slots));
-    if (!slots->slots)
+    slots->slots = calloc(n_slots, sizeof(*slots->slots));
+    if (!slots->slots || cgroup_names_init(&slots->names, slots->tree.table->capacity + ENDED_MAX(n_slots)) < 0)
         return error_no_memory(error);
-    slots->n_slots = SLOT_FIRST_NAMED + options->cgroup_max;
-    slots->max_known = (uint32_t)(2 * options->cgroup_max + UNNAMED_MAX);
-    slots->slots[SLOT_KERNEL].identity = cgroup_identity_new((const char *[N_FIELDS]){"kernel"});
-    slots->slots[SLOT_OTHER].identity = cgroup_identity_new((const char *[N_FIELDS]){"other"});
+    for (unsigned slot = SLOT_KERNEL; slot <= SLOT_OTHER; slot++) {
+        struct cgroup_identity *identity =
+            cgroup_identity_new((const char *[N_FIELDS]){slot == SLOT_KERNEL ? "kernel" : "other"});
+        struct cgroup_name *name = identity ? cgroup_names_get(&slots->names, identity, 0) : NULL;
+
+        if (!name)
+            return error_no_memory(error);
+        name->slot = slot;
+        slots->slots[slot].name = name;
+    }
+    slots->n_slots = n_slots;
     slots->name_table = health_add_table(health, "cgroup_names", options->cgroup_max);
-    slots->known_table = health_add_table(health, "cgroups", slots->max_known);
-    slots->unlisted = health_loss(health, "cgroup_table_full");
+    slots->denied = health_loss(health, "names_full");
+    slots->forgotten = health_loss(health, "ended_names_full");
     return 0;
 }
 
 void cgroup_slots_close(struct cgroup_slots *slots)
 {
-    tdestroy(slots->by_name, keep_node);
-    for (size_t i = 0; i < slots->n_slots; i++)
-        free(slots->slots[i].identity);
+    cgroup_names_free(&slots->names);
     free(slots->slots);
-    free(slots->known);
-    kubelet_close(&slots->namer.kubelet);
+    cgroup_tree_close(&slots->tree);
     *slots = (struct cgroup_slots){0};
 }
 
-static bool is_full(const struct cgroup_slots *slots)
+static size_t headroom(const struct cgroup_slots *slots)
 {
-    return slots->name_table->entries == slots->name_table->capacity;
+    return slots->name_table->capacity / HEADROOM_DIVISOR;
 }
 
-/* Takes over the identity. Returns SLOT_OTHER past the cap. */
-static uint32_t add_name(struct cgroup_slots *slots, struct cgroup_identity *identity, uint64_t id)
+static bool is_free(const struct cgroup_slot *slot)
 {
-    uint32_t slot = SLOT_FIRST_NAMED;
-
-    if (is_full(slots)) {
-        free(identity);
-        return SLOT_OTHER;
-    }
-    while (slots->slots[slot].identity)
-        slot++;
-    slots->slots[slot] = (struct cgroup_slot){.identity = identity, .newest_id = id};
-    tsearch(&slots->slots[slot], &slots->by_name, compare_names);
-    slots->name_table->entries++;
-    slots->on_change(slots->context, slot);
-    return slot;
+    return !slot->name && slot->released_ns == 0;
 }
 
-static void drop_dead_names(struct cgroup_slots *slots, uint64_t now_ns)
+static bool is_root(const struct cgroup_name *name)
 {
-    uint64_t keep_ns = slots->namer.options->cgroup_keep_ns;
-
-    /* Never less than a second, so that no thread still has the slot cached. */
-    if (slots->some_want_a_slot && keep_ns / CROWDED_KEEP_DIVISOR >= NS_PER_SECOND)
-        keep_ns /= CROWDED_KEEP_DIVISOR;
-    for (unsigned i = SLOT_FIRST_NAMED; i < slots->n_slots; i++) {
-        struct cgroup_slot *slot = &slots->slots[i];
-
-        if (slot->dead_since_ns == 0 || now_ns - slot->dead_since_ns < keep_ns)
-            continue;
-        tdelete(slot, &slots->by_name, compare_names);
-        free(slot->identity);
-        *slot = (struct cgroup_slot){0};
-        slots->name_table->entries--;
-        slots->on_change(slots->context, i);
-        slots->walk_again |= slots->some_want_a_slot;
-    }
+    return streq(name->identity->fields[FIELD_CGROUP], "/");
 }
 
-/* Takes over the identity. Returns SLOT_UNKNOWN for a new name unless `may_add` is set. */
-static uint32_t find_slot(struct cgroup_slots *slots, struct cgroup_identity *identity, uint64_t id, bool may_add)
+static void open_series(struct cgroup_slots *slots, struct cgroup_name *name, uint64_t now_ns)
 {
-    struct cgroup_slot **found = tfind(&(struct cgroup_slot){.identity = identity}, &slots->by_name, compare_names);
-
-    if (!found && may_add)
-        return add_name(slots, identity, id);
-    if (found && id > (*found)->newest_id) {
-        struct cgroup_identity *older = (*found)->identity;
-
-        (*found)->identity = identity;
-        (*found)->newest_id = id;
-        identity = older;
-    }
-    free(identity);
-    return found ? (uint32_t)(*found - slots->slots) : SLOT_UNKNOWN;
-}
-
-static void reconsider(struct walk *walk, struct known_cgroup *known, const struct cgroup_folder *directory,
-                       bool may_add)
-{
-    struct cgroup_slots *slots = walk->slots;
-    struct cgroup_identity *identity = NULL;
-    enum naming naming = cgroup_identify(&slots->namer, directory, walk->now_ns - known->since_ns, &identity);
-    uint32_t slot = identity ? find_slot(slots, identity, known->id, may_add) : SLOT_UNKNOWN;
-    uint32_t new_slot = slot != SLOT_UNKNOWN ? slot : known->slot;
-    uint32_t entry = new_slot | (directory->layout.is_best_effort ? GOES_LAST : 0);
-
-    if (entry != known->entry && bpf_map_update_elem(slots->map_fd, &known->id, &entry, BPF_ANY) == 0) {
-        known->slot = new_slot;
-        known->entry = entry;
-        walk->map_changed = true;
-    }
-    known->is_settled =
-        naming == NAMING_NEVER || (naming == NAMING_FINAL && known->slot == slot && slot >= SLOT_FIRST_NAMED);
-    slots->walk_again |= naming == NAMING_NOT_YET || (naming >= NAMING_PROVISIONAL && known->slot == SLOT_UNKNOWN);
-}
-
-static void visit(void *context, const struct cgroup_folder *directory)
-{
-    struct walk *walk = context;
-    struct cgroup_slots *slots = walk->slots;
-    struct known_cgroup known = {.id = directory->id, .since_ns = walk->now_ns};
-    struct known_cgroup *earlier =
-        slots->n_known ? bsearch(&known, slots->known, slots->n_known, sizeof(known), compare_ids) : NULL;
-
-    if (walk->found.len / sizeof(known) == slots->max_known || !buf_reserve(&walk->found, sizeof(known))) {
-        slots->unlisted->count++;
+    if (lifetime_is_open(&name->life) || slots->operations->open(slots->context, name) < 0)
         return;
-    }
-    if (earlier) {
-        known = *earlier;
-        earlier->is_present = true;
-    }
-    if (!known.is_settled && !(known.slot == SLOT_OTHER && is_full(slots)))
-        reconsider(walk, &known, directory, earlier || slots->walks == 1);
-    slots->some_want_a_slot |= known.slot == SLOT_OTHER;
-    slots->slots[known.slot].seen_in_walk = slots->walks;
-    buf_put(&walk->found, &known, sizeof(known));
+    lifetime_begin(&name->life, now_ns);
+    slots->name_table->entries += name->slot >= SLOT_FIRST_NAMED;
 }
 
-static void forget_absent(struct walk *walk, bool walk_was_whole)
+static void give(struct cgroup_slots *slots, size_t slot, struct cgroup_name *name, uint64_t now_ns)
 {
-    struct cgroup_slots *slots = walk->slots;
+    slots->slots[slot] = (struct cgroup_slot){name};
+    name->slot = (uint32_t)slot;
+    name->is_denied = false;
+    slots->operations->take(slots->context, name->slot);
+    name->demand.total_ns = slots->operations->demand_ns(slots->context, name->slot);
+    name->demand.read_ns = now_ns;
+    if (name->ran_ns != 0)
+        open_series(slots, name, now_ns);
+    slots->has_changed = true;
+}
 
-    for (size_t i = 0; i < slots->n_known; i++) {
-        const struct known_cgroup *known = &slots->known[i];
+static void release(struct cgroup_slots *slots, struct cgroup_name *name, struct cgroup_name *heir, uint64_t now_ns)
+{
+    slots->slots[name->slot] = (struct cgroup_slot){name, heir, now_ns};
+    name->is_leaving = true;
+    name->ran_ns = 0;
+    slots->has_changed = true;
+}
 
-        if (known->is_present)
+static void close_slot(struct cgroup_slots *slots, struct cgroup_slot *slot, uint64_t now_ns)
+{
+    struct cgroup_name *name = slot->name;
+
+    slots->operations->close(slots->context, name->slot, now_ns);
+    if (lifetime_is_open(&name->life)) {
+        name->life.ended_ns = now_ns;
+        slots->name_table->entries--;
+    }
+    name->slot = SLOT_UNKNOWN;
+    name->is_leaving = false;
+    name->demand.read_ns = 0;
+    slot->name = NULL;
+}
+
+static void advance_released(struct cgroup_slots *slots, uint64_t now_ns)
+{
+    for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
+        struct cgroup_slot *slot = &slots->slots[number];
+        struct cgroup_name *heir = slot->heir;
+
+        if (slot->released_ns == 0 || now_ns - slot->released_ns < CLOSE_AFTER_NS)
             continue;
-        if (!walk_was_whole) {
-            slots->slots[known->slot].seen_in_walk = slots->walks;
-            buf_put(&walk->found, known, sizeof(*known));
-        } else if (known->entry != 0) {
-            bpf_map_delete_elem(slots->map_fd, &known->id);
-            walk->map_changed = true;
+        if (slot->name)
+            close_slot(slots, slot, now_ns);
+        if (slot->scrubbed_ns == 0 || now_ns - slot->scrubbed_ns < SCRUB_SETTLES_NS)
+            continue;
+        *slot = (struct cgroup_slot){0};
+        if (heir)
+            heir->is_heir = false;
+        if (heir && heir->dead_since_ns == 0)
+            give(slots, number, heir, now_ns);
+    }
+}
+
+static void scrub_if_wanted(struct cgroup_slots *slots, uint64_t now_ns)
+{
+    bool by_slot[SLOT_FIRST_NAMED + NAMES_MAX] = {0}, any = false, has_heir = false;
+    size_t n_free = 0;
+
+    for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
+        const struct cgroup_slot *slot = &slots->slots[number];
+
+        by_slot[number] =
+            slot->released_ns != 0 && slot->scrubbed_ns == 0 && now_ns - slot->released_ns >= SCRUB_AFTER_NS;
+        any |= by_slot[number];
+        has_heir |= by_slot[number] && slot->heir;
+        n_free += is_free(slot);
+    }
+    if (!any || (!has_heir && n_free > headroom(slots)))
+        return;
+    slots->operations->scrub(slots->context, by_slot);
+    for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++)
+        if (by_slot[number])
+            slots->slots[number].scrubbed_ns = now_ns;
+}
+
+static void forget(struct cgroup_slots *slots, struct cgroup_name *name)
+{
+    if (name->totals)
+        slots->operations->forget(slots->context, name);
+    slots->has_run[name->number] = 0;
+    cgroup_names_remove(&slots->names, name);
+}
+
+/* Drops the totals of the name that ended longest ago. If its cgroup is still there, it goes on as one that is new. */
+static void forget_oldest_totals(struct cgroup_slots *slots, uint64_t now_ns)
+{
+    struct cgroup_name *oldest = NULL;
+
+    FOR_EACH_NAME (name, &slots->names)
+        if (name->life.ended_ns != 0 && (!oldest || name->life.ended_ns < oldest->life.ended_ns))
+            oldest = name;
+    if (!oldest)
+        return;
+    slots->forgotten->count += now_ns - oldest->life.ended_ns < SCRAPED_WITHIN_NS;
+    slots->operations->forget(slots->context, oldest);
+    oldest->life = (struct lifetime){0};
+    slots->has_changed = true;
+}
+
+/* Takes in the kernel's marks, begins the series of names that have run, and ends those of names long dead. */
+static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
+{
+    size_t n_ended = 0;
+
+    FOR_EACH_NAME (name, &slots->names) {
+        __u64 *mark = &slots->has_run[name->number];
+
+        /* Of plain folders, nobody can tell whether they have run. */
+        if ((*mark && __atomic_exchange_n(mark, 0, __ATOMIC_RELAXED)) || slots->tree.is_plain_folders ||
+            name->seen_in_walk == 0)
+            name->ran_ns = now_ns;
+        if (name->slot != SLOT_UNKNOWN && name->ran_ns != 0)
+            open_series(slots, name, now_ns);
+        n_ended += name->life.ended_ns != 0;
+        if (name->dead_since_ns == 0 || name->is_leaving || name->is_heir)
+            continue;
+        if (name->slot == SLOT_UNKNOWN) {
+            if (name->life.ended_ns == 0 || now_ns - name->life.ended_ns >= ENDED_KEEP_NS)
+                forget(slots, name);
+        } else if (!lifetime_is_open(&name->life) ||
+                   now_ns - name->dead_since_ns >= slots->tree.namer.options->cgroup_keep_ns) {
+            release(slots, name, NULL, now_ns);
         }
     }
-    for (struct cgroup_slot *slot = slots->slots + SLOT_FIRST_NAMED; slot < slots->slots + slots->n_slots; slot++) {
-        if (slot->seen_in_walk == slots->walks)
-            slot->dead_since_ns = 0;
-        else if (slot->identity && slot->dead_since_ns == 0)
-            slot->dead_since_ns = walk->now_ns;
+    for (; n_ended > ENDED_MAX(slots->n_slots); n_ended--)
+        forget_oldest_totals(slots, now_ns);
+}
+
+static void list_holders(struct cgroup_slots *slots, bool measures, struct buf *list, struct contest *contest)
+{
+    for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
+        const struct cgroup_slot *slot = &slots->slots[number];
+        struct cgroup_name *name = slot->released_ns ? slot->heir : slot->name;
+
+        if (!name || is_root(name))
+            continue;
+        if (measures && !name->is_heir && lifetime_is_open(&name->life))
+            demand_update(&name->demand, slots->operations->demand_ns(slots->context, name->slot), contest->now_ns);
+        buf_put(list, &name, sizeof(struct cgroup_name *));
+    }
+    contest->holders = (struct cgroup_name **)list->data;
+    contest->n_holders = list->len / sizeof(struct cgroup_name *);
+    contest_begin(contest);
+}
+
+static void deny(struct cgroup_slots *slots, struct cgroup_name *name)
+{
+    if (name->is_denied)
+        return;
+    if (slots->denied->count++ == 0)
+        log_warn("more cgroups run than there are names, so the quietest count under their guest or pod, or as "
+                 "\"other\"; raise --cgroup.max",
+                 "example", name->identity->fields[FIELD_CGROUP]);
+    name->is_denied = slots->has_changed = true;
+}
+
+/* Serves newcomers from the slots that are free, and then from those being freed. Returns how many it has served. */
+static size_t serve_from_spare(struct cgroup_slots *slots, struct cgroup_name **newcomers, size_t n, uint64_t now_ns)
+{
+    size_t served = 0;
+
+    for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots && served < n; number++)
+        if (is_free(&slots->slots[number]))
+            give(slots, number, newcomers[served++], now_ns);
+    for (struct cgroup_slot *slot = slots->slots; slot < slots->slots + slots->n_slots && served < n; slot++) {
+        if (slot->released_ns != 0 && !slot->heir) {
+            slot->heir = newcomers[served++];
+            slot->heir->is_heir = true;
+        }
+    }
+    return served;
+}
+
+static size_t count_spare(const struct cgroup_slots *slots, bool free_only)
+{
+    size_t n = 0;
+
+    for (const struct cgroup_slot *slot = slots->slots + SLOT_FIRST_NAMED; slot < slots->slots + slots->n_slots; slot++)
+        n += is_free(slot) || (!free_only && slot->released_ns != 0 && !slot->heir);
+    return n;
+}
+
+static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
+{
+    struct contest contest = {now_ns, slots->name_table->capacity};
+    AUTO_BUF holders = {0};
+    AUTO_BUF list = {0};
+
+    FOR_EACH_NAME (name, &slots->names)
+        if (name->slot == SLOT_UNKNOWN && !name->is_heir && contest_admits(name, now_ns))
+            buf_put(&list, &name, sizeof(struct cgroup_name *));
+
+    struct cgroup_name **newcomers = (struct cgroup_name **)list.data;
+    size_t n = list.len / sizeof(struct cgroup_name *);
+    if (n > count_spare(slots, true)) {
+        demand_read_newcomers(&slots->tree.hierarchy, newcomers, n, now_ns);
+        contest_sort_newcomers(newcomers, n);
+    }
+
+    size_t served = serve_from_spare(slots, newcomers, n, now_ns);
+    if (served < n)
+        list_holders(slots, true, &holders, &contest);
+    for (size_t i = served; i < n; i++) {
+        struct cgroup_name *loser = contest_enter(&contest, newcomers[i]);
+
+        if (loser)
+            release(slots, loser, newcomers[i], now_ns);
+        else
+            deny(slots, newcomers[i]);
     }
 }
 
-static void walk_hierarchy(struct cgroup_slots *slots, uint64_t now_ns)
+/* Gives spare slots to names that have not run yet, or takes slots back if too few are spare. */
+static void keep_headroom(struct cgroup_slots *slots, uint64_t now_ns)
 {
-    struct walk walk = {.slots = slots, .now_ns = now_ns};
+    struct contest contest = {now_ns};
+    size_t n_spare = count_spare(slots, false), n_free = count_spare(slots, true), number = SLOT_FIRST_NAMED;
+    AUTO_BUF holders = {0};
 
-    slots->walks++;
-    slots->walked_ns = now_ns;
-    slots->some_want_a_slot = false;
-    slots->namer.kubelet.is_stale = true;
-    int r = cgroup_walk(slots->hierarchy.path, (unsigned)slots->namer.options->cgroup_depth, visit, &walk);
-    if (r < 0 && r != slots->walk_error)
-        log_warn("cannot list every cgroup, and those below such a one count under it", "path", slots->hierarchy.path,
-                 "err", strerror(-r));
-    slots->walk_error = r;
-    /*
-     * Absent cgroups are forgotten only after a whole walk. A forbidden directory is no reason to wait, as it stays
-     * forbidden.
-     */
-    forget_absent(&walk, r == 0 || r == -EACCES);
-
-    free(slots->known);
-    slots->known = (struct known_cgroup *)walk.found.data;
-    slots->known_table->entries = slots->n_known = walk.found.len / sizeof(*slots->known);
-    if (slots->known)
-        qsort(slots->known, slots->n_known, sizeof(*slots->known), compare_ids);
-    /* Threads also cache cpu.idle, which can change with no event. */
-    if (walk.map_changed || now_ns - slots->epoch_ns >= WALK_PERIOD_NS) {
-        __atomic_fetch_add(&slots->policy->epoch, EPOCH_STEP, __ATOMIC_SEQ_CST);
-        slots->epoch_ns = now_ns;
+    FOR_EACH_NAME (name, &slots->names) {
+        if (name->slot != SLOT_UNKNOWN || name->is_heir || name->is_standby || !name->is_ripe ||
+            name->dead_since_ns != 0 || n_free <= headroom(slots))
+            continue;
+        while (!is_free(&slots->slots[number]))
+            number++;
+        give(slots, number, name, now_ns);
+        n_free--;
     }
+    if (n_spare < headroom(slots))
+        list_holders(slots, false, &holders, &contest);
+    for (size_t i = 0; i < contest.n_holders && n_spare + i < headroom(slots); i++)
+        if (!contest.holders[i]->is_heir && contest_can_spare(contest.holders[i]))
+            release(slots, contest.holders[i], NULL, now_ns);
 }
 
 void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns)
 {
-    uint64_t events = slots->policy->cgroup_events;
-
-    if (events != slots->events)
-        slots->event_ns = now_ns;
-    slots->events = events;
-    drop_dead_names(slots, now_ns);
-    if (slots->walk_again || slots->has_no_events || slots->walks == 0 || now_ns - slots->event_ns < AFTERMATH_NS ||
-        now_ns - slots->walked_ns >= WALK_PERIOD_NS) {
-        slots->walk_again = false;
-        walk_hierarchy(slots, now_ns);
-    }
+    slots->has_changed |= cgroup_tree_follow(&slots->tree, &slots->names, now_ns);
+    review_names(slots, now_ns);
+    advance_released(slots, now_ns);
+    serve_newcomers(slots, now_ns);
+    keep_headroom(slots, now_ns);
+    scrub_if_wanted(slots, now_ns);
+    if (slots->has_changed)
+        cgroup_tree_publish(&slots->tree, &slots->names, now_ns);
+    slots->has_changed = false;
 }
 
 int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path)
@@ -283,11 +353,11 @@ int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path
     int by_path = -ENOENT;
 
     for (size_t slot = 0; *name_or_path && slot < slots->n_slots; slot++) {
-        const struct cgroup_identity *identity = slots->slots[slot].identity;
+        const struct cgroup_name *name = slots->slots[slot].name;
 
-        if (identity && streq(identity->fields[FIELD_CGROUP], name_or_path))
+        if (name && streq(name->identity->fields[FIELD_CGROUP], name_or_path))
             return (int)slot;
-        if (identity && streq(identity->fields[FIELD_PATH], name_or_path))
+        if (name && streq(name->identity->fields[FIELD_PATH], name_or_path))
             by_path = (int)slot;
     }
     return by_path;

@@ -1,57 +1,53 @@
 /* SPDX-License-Identifier: MIT */
+/* Gives slots to names, and takes them back. cgroup_slots.c explains a slot's life. */
 #pragma once
 
-#include "bpf/abi/sched.h"
-#include "exporter/cgroup/identity.h"
-#include "exporter/loader/health.h"
+#include "exporter/loader/cgroup_tree.h"
 
-/*
- * Decides which cgroups have a name, and which slot each name has. A slot belongs to the name, not to the cgroup,
- * so a service that restarts continues its series.
- */
+/* What the owner of the counters does as slots change hands. */
+struct slot_operations {
+    void (*take)(void *context, unsigned slot);           /* its counters are to count from now, for its new name */
+    int (*open)(void *context, struct cgroup_name *name); /* the name's series are about to begin, or to resume */
+    void (*close)(void *context, unsigned slot, uint64_t now_ns); /* its name is about to lose it */
+    void (*forget)(void *context, struct cgroup_name *name);      /* the name, which has had series, is about to go */
+    void (*scrub)(void *context, const bool *by_slot);   /* remove these slots from the kernel's records of what ran */
+    uint64_t (*demand_ns)(void *context, unsigned slot); /* a running total of its time on a CPU and waiting for one */
+};
 
 struct cgroup_slot {
-    struct cgroup_identity *identity; /* NULL while free */
-    uint64_t newest_id;               /* the cgroup that the identity describes */
-    uint64_t dead_since_ns;           /* 0 while a cgroup has this name */
-    uint64_t seen_in_walk;
+    struct cgroup_name *name; /* NULL while it is free, and in the last part of being freed */
+    struct cgroup_name *heir; /* the name that is to have it next, or NULL */
+    uint64_t released_ns;     /* 0 unless it is being freed */
+    uint64_t scrubbed_ns;
 };
 
 struct cgroup_slots {
-    /* The owner sets these between cgroup_slots_open and the first update. */
-    int map_fd;
-    volatile struct sched_policy *policy;
-    void (*on_change)(void *context, unsigned slot); /* a slot has got a name, or lost it */
+    /* The owner sets these, and two in `tree`, between cgroup_slots_open and the first update. */
+    __u64 *has_run; /* the kernel's marks, by the names' numbers */
+    const struct slot_operations *operations;
     void *context;
 
-    struct hierarchy hierarchy;
-    struct namer namer;
+    struct cgroup_tree tree;
+    struct cgroup_names names;
     size_t n_slots; /* 0 while switched off */
     struct cgroup_slot *slots;
-    void *by_name;
-    struct table_status *name_table, *known_table;
-    struct loss *unlisted;
-
-    struct known_cgroup *known; /* by id, as of the last walk */
-    size_t n_known;
-    uint32_t max_known;
-    uint64_t walks, walked_ns, events, event_ns, epoch_ns;
-    int walk_error;
-    bool walk_again, some_want_a_slot, has_no_events;
+    struct table_status *name_table; /* the names that have series */
+    struct loss *denied, *forgotten;
+    bool has_changed; /* since the kernel's map was last written */
 };
 
 int cgroup_slots_open(struct cgroup_slots *slots, const struct options *options, struct health *health,
                       struct error *error);
 void cgroup_slots_close(struct cgroup_slots *slots);
 
-/* Walks the hierarchy if it may have changed. A new name needs two walks, so a cgroup of milliseconds gets none. */
+/* Call twice a second. */
 void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns);
 
 /* The slot whose `cgroup` or `path` label has this value, or -ENOENT. */
 int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path);
 
 /* NULL for a slot that has no name. */
-static inline const struct cgroup_identity *cgroup_slots_identity(const struct cgroup_slots *slots, size_t slot)
+static inline struct cgroup_name *cgroup_slots_name(const struct cgroup_slots *slots, size_t slot)
 {
-    return slot < slots->n_slots ? slots->slots[slot].identity : NULL;
+    return slot < slots->n_slots ? slots->slots[slot].name : NULL;
 }

@@ -64,6 +64,15 @@ void filter_tick(struct filter *filter)
     }
 }
 
+static size_t count_levels(const struct hierarchy *hierarchy, const char *name)
+{
+    size_t n = 0;
+
+    for (const char *at = skip_prefix(name, hierarchy->path) ?: name; *at; at++)
+        n += at[0] != '/' && (at[1] == '/' || at[1] == '\0');
+    return n;
+}
+
 static int add_cgroups(struct filter *filter, struct error *error)
 {
     const struct string_list *names = &filter->options->filter_cgroups;
@@ -72,11 +81,15 @@ static int add_cgroups(struct filter *filter, struct error *error)
     if (r < 0)
         return r;
     filter_tick(filter);
-    for (size_t i = 0; i < names->n; i++)
+    for (size_t i = 0; i < names->n; i++) {
+        if (count_levels(&filter->hierarchy, names->items[i]) >= CGROUP_LEVELS_MAX)
+            return error_set(error, -EINVAL, "--filter.cgroup: %.300s is more than %d levels deep; give an ancestor",
+                             names->items[i], CGROUP_LEVELS_MAX - 1);
         if (filter->cgroup_ids[i] == 0)
             return error_set(error, -ENOENT,
                              "--filter.cgroup: no cgroup %.300s in %.300s; give a path as /proc/PID/cgroup shows it",
                              names->items[i], filter->hierarchy.path);
+    }
     filter->config.by[FILTER_CGROUP] = names->n > 0;
     filter->config.cgroup_v1 = filter->hierarchy.v1;
     return 0;

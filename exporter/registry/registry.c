@@ -88,6 +88,7 @@ int registry_new(const struct options *options, struct registry **ret, struct er
     registry->options = options;
     registry->stats_fd = -1;
     pthread_mutex_init(&registry->lock, NULL);
+    scrapers_init(&registry->scrapers, clock_now_ns());
     for (size_t i = 0; i < n_collector_types; i++) {
         struct collector *collector = &registry->collectors[i];
 
@@ -220,6 +221,6 @@ void registry_collect(struct registry *registry, uint32_t wanted, struct snapsho
             outcomes[n++] = collector_collect(&registry->collectors[i], snapshot);
     for (size_t i = 0; i < n; i++)
         self_metrics_add_collector(snapshot, &outcomes[i]);
-    self_metrics_add_exporter(snapshot, registry->paused);
+    self_metrics_add_exporter(snapshot, registry->paused, scrapers_count_forgotten(&registry->scrapers));
     pthread_mutex_unlock(&registry->lock);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "exporter/base/clock.h"
+#include "exporter/http/scrapers.h"
 #include "exporter/registry/selection.h"
 
 /* The collectors of this process, in the order of collector_types. Any thread may use it. */
@@ -14,6 +15,7 @@ struct registry {
     int stats_fd; /* keeps the kernel's BPF statistics on */
     bool paused;
     uint64_t beats;
+    struct scrapers scrapers;
     struct filter filter;
     struct resources resources;
     struct collector collectors[];

@@ -21,6 +21,8 @@ static const struct metric capacity = {METRIC_GAUGE, "sched_exporter_map_capacit
 static const struct metric has_feature = {METRIC_GAUGE, "sched_exporter_feature",
                                           "Whether this kernel lets the exporter see something, such as steal time."};
 static const struct metric is_paused = {METRIC_GAUGE, "sched_exporter_paused", "Whether measuring is paused."};
+static const struct metric forgotten = {METRIC_COUNTER, "sched_exporter_scrapers_forgotten_total",
+                                        "Scrapers that were forgotten because too many others came."};
 
 static void add_health(struct snapshot *snapshot, const struct health *health, const struct labels *collector)
 {
@@ -55,12 +57,13 @@ void self_metrics_add_collector(struct snapshot *snapshot, const struct outcome 
         object_collect_stats(&collector->object, snapshot);
 }
 
-void self_metrics_add_exporter(struct snapshot *snapshot, bool paused)
+void self_metrics_add_exporter(struct snapshot *snapshot, bool paused, uint64_t forgotten_scrapers)
 {
     const struct labels *build = snapshot_label(snapshot, NULL, "version", VERSION);
 
     build = snapshot_label(snapshot, build, "revision", REVISION);
     snapshot_add(snapshot, &build_info, snapshot_label(snapshot, build, "libbpf", object_libbpf_version()), 1);
     snapshot_add(snapshot, &is_paused, NULL, paused);
+    snapshot_add(snapshot, &forgotten, NULL, forgotten_scrapers);
     process_metrics_add(snapshot);
 }

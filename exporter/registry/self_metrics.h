@@ -12,4 +12,4 @@ struct outcome {
 };
 
 void self_metrics_add_collector(struct snapshot *snapshot, const struct outcome *outcome);
-void self_metrics_add_exporter(struct snapshot *snapshot, bool paused);
+void self_metrics_add_exporter(struct snapshot *snapshot, bool paused, uint64_t forgotten_scrapers);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/cgroup_metrics.h"
 #include "tests/unit/unit.h"
 
 #define N_CPUS 2
@@ -12,7 +12,7 @@ static uint64_t scraped_count(const struct cgroups *cgroups)
     static const uint64_t oldest_ns[N_SLOTS];
     AUTO_SNAPSHOT snapshot = {0};
 
-    cgroups_collect(cgroups, oldest_ns, &snapshot);
+    cgroup_metrics_collect(cgroups, oldest_ns, &snapshot);
     assert_string_equal(snapshot.first->metric->name, "sched_cgroup_runqueue_wait_seconds");
     return snapshot.first->first->histogram->buckets[BUCKET];
 }
@@ -23,28 +23,34 @@ TEST(a_bucket_keeps_counting_when_the_kernels_32_bits_wrap)
     static struct options options;
     static struct collector collector = {.options = &options,
                                          .object = {.n_cpus = N_CPUS, .rows = rows, .row_size = ROW_SIZE}};
-    AUTO_FREE struct cgroup_identity *identity = cgroup_identity_new((const char *[N_FIELDS]){"other"});
-    struct cgroup_slot slots[N_SLOTS] = {[SLOT_OTHER] = {identity}};
-    struct slot_baseline baselines[N_SLOTS] = {0};
+    struct cgroup_slot slots[N_SLOTS] = {0};
     struct sched_policy policy = {0};
     struct table_status names = {0};
+    struct slot_row baselines[N_SLOTS] = {0};
     struct cgroups cgroups = {
         .collector = &collector,
-        .slots = {.policy = &policy, .n_slots = N_SLOTS, .slots = slots, .name_table = &names},
-        .culprits = {.pairs = pairs},
+        .slots = {.tree.policy = &policy, .n_slots = N_SLOTS, .slots = slots, .name_table = &names},
+        .culprits.pairs.table = pairs,
         .baselines = baselines,
     };
     const uint32_t waits_per_tick = 50000000;
     __u32 *counters[N_CPUS];
 
-    assert_int_equal(culprits_init(&cgroups.culprits, &cgroups.slots, &collector.health), 0);
+    culprits_init(&cgroups.culprits, &cgroups.slots, &collector.health);
+    assert_int_equal(cgroup_names_init(&cgroups.slots.names, N_SLOTS), 0);
+    struct cgroup_name *other =
+        cgroup_names_get(&cgroups.slots.names, cgroup_identity_new((const char *[N_FIELDS]){"other"}), 0);
+    other->slot = SLOT_OTHER;
+    slots[SLOT_OTHER].name = other;
     for (size_t cpu = 0; cpu < N_CPUS; cpu++) {
         struct slot_row *first = (void *)((char *)rows + cpu * ROW_SIZE + offsetof(struct sched_cpu, slots));
 
         counters[cpu] = &first[SLOT_OTHER].buckets[BUCKET];
         *counters[cpu] = UINT32_MAX - 5;
     }
-    cgroups_reset_slot(&cgroups, SLOT_OTHER);
+    cgroups_take_slot(&cgroups, SLOT_OTHER);
+    assert_int_equal(cgroups_open_name(other), 0);
+    lifetime_begin(&other->life, 1);
     assert_int_equal(scraped_count(&cgroups), 0);
 
     for (uint64_t tick = 1; tick <= 300; tick++) {
@@ -53,7 +59,9 @@ TEST(a_bucket_keeps_counting_when_the_kernels_32_bits_wrap)
         assert_int_equal(scraped_count(&cgroups), tick * N_CPUS * waits_per_tick);
         cgroups_tick(&cgroups, tick);
     }
+    cgroups_forget_name(&cgroups, other);
     culprits_free(&cgroups.culprits);
+    cgroup_names_free(&cgroups.slots.names);
 }
 
 RUN_TESTS(CASE(a_bucket_keeps_counting_when_the_kernels_32_bits_wrap))

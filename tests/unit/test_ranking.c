@@ -51,13 +51,13 @@ TEST(a_crowd_of_light_keys_does_not_keep_a_heavy_one_out)
     struct ranking ranking = {0};
     uint64_t second = 1;
 
-    for (; second < 200; second++) {
+    for (; second < 400; second++) {
         ranking_age(&ranking, second * NS_PER_SECOND);
-        add(&ranking, second / 3 % N_KEYS, second % 3 == 0 ? 15 * MS : 0, second);
+        add(&ranking, second, 15 * MS, second);
     }
     uint64_t rest_ns = ranking.rest_ns;
-    assert_true(rest_ns > 0);
-    add(&ranking, N_KEYS, 900 * MS, second);
+    assert_int_equal(ranking.n_entries, 160);
+    add(&ranking, second, 900 * MS, second);
     assert_int_equal(ranking.rest_ns, rest_ns);
     ranking_free(&ranking);
 }

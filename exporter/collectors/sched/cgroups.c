@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/collectors/sched/cgroups.h"
 
+#include <sys/param.h>
+
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/cgroup/occupant.h"
 #include "exporter/loader/rows.h"
 
 /*
@@ -12,53 +15,8 @@
  */
 #define BUCKET_UPDATE_TICKS 32
 
-enum {
-    WAITS,
-    CAUSES,
-    CULPRITS,
-    KERNEL_THREADS,
-    THROTTLED,
-    ONCPU,
-    INTERRUPTED,
-    BLOCKED,
-    OLDEST,
-    INFO,
-    N_FAMILIES,
-};
-
-static const struct metric metrics[N_FAMILIES] = {
-    [WAITS] = {METRIC_HISTOGRAM, "sched_cgroup_runqueue_wait_seconds", "Waits of a cgroup's threads."},
-    [CAUSES] = {METRIC_COUNTER, "sched_cgroup_wait_cause_seconds_total",
-                "Time in a cgroup's waits, by what held the CPU meanwhile."},
-    [CULPRITS] = {METRIC_COUNTER, "sched_cgroup_wait_culprit_seconds_total",
-                  "Time that a cgroup waited for its neighbors, by the one that ran."},
-    [KERNEL_THREADS] = {METRIC_COUNTER, "sched_cgroup_wait_kernel_seconds_total",
-                        "Time that a cgroup waited for kernel threads, by the family of the one that ran."},
-    [THROTTLED] = {METRIC_COUNTER, "sched_cgroup_throttled_seconds_total",
-                   "Time that a CPU quota held a cgroup's threads."},
-    [ONCPU] = {METRIC_COUNTER, "sched_cgroup_oncpu_seconds_total", "Time that a cgroup's threads were on a CPU."},
-    [INTERRUPTED] = {METRIC_COUNTER, "sched_cgroup_interrupted_seconds_total",
-                     "The part of a cgroup's time on a CPU that went to interrupts or to the hypervisor."},
-    [BLOCKED] = {METRIC_COUNTER, "sched_cgroup_blocked_seconds_total",
-                 "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
-    [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
-                "Age of a cgroup's oldest wait that is still going on, while above 1 s."},
-    [INFO] = {METRIC_GAUGE, "sched_cgroup_info", "Always 1. The labels say more about a cgroup."},
-};
-
-static const char *const cause_names[N_CAUSES] = {
-    [CAUSE_UNKNOWN] = "unknown",     [CAUSE_IDLE] = "idle",   [CAUSE_KERNEL] = "kernel",
-    [CAUSE_NEIGHBOR] = "neighbor",   [CAUSE_SELF] = "self",   [CAUSE_LOW_PRIORITY] = "low_priority",
-    [CAUSE_INTERRUPT] = "interrupt", [CAUSE_STEAL] = "steal",
-};
-static const char *const taker_names[N_TAKERS] = {[TAKER_INTERRUPT] = "interrupt", [TAKER_STEAL] = "steal"};
-static const char *const blocked_names[N_BLOCKED_STATES] = {
-    [BLOCKED_IOWAIT] = "iowait", [BLOCKED_UNINTERRUPTIBLE] = "uninterruptible"};
-
-static const struct histogram_layout layouts[] = {
-    [BUCKETS_COARSE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -13, .le_last_log2 = -1, .le_step = 3},
-    [BUCKETS_FINE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -20, .le_last_log2 = 5, .le_step = 1},
-};
+/* A main process may be replaced, most often early on. So its name is read at intervals that double up to this. */
+#define COMMAND_PERIOD_MAX_NS (256 * NS_PER_SECOND)
 
 static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, size_t cpu)
 {
@@ -82,19 +40,95 @@ static struct slot_row sum_rows(const struct cgroups *cgroups, size_t slot)
     return sums;
 }
 
-static void total_buckets(const struct slot_baseline *baseline, const struct slot_row *sums, uint64_t ret[SLOT_BUCKETS])
+static void add_growth(struct cgroup_counters *counters, const struct slot_row *baseline, const struct slot_row *sums)
 {
+    for (size_t i = 0; i < ARRAY_SIZE(sums->time_words); i++)
+        counters->time_words[i] += sums->time_words[i] - baseline->time_words[i];
     for (size_t i = 0; i < SLOT_BUCKETS; i++)
-        ret[i] = baseline->buckets[i] + (uint32_t)(sums->buckets[i] - baseline->sums.buckets[i]);
+        counters->buckets[i] += (uint32_t)(sums->buckets[i] - baseline->buckets[i]);
+}
+
+struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name)
+{
+    struct cgroup_counters counters = name->totals->counters;
+
+    if (lifetime_is_open(&name->life)) {
+        struct slot_row sums = sum_rows(cgroups, name->slot);
+
+        add_growth(&counters, &cgroups->baselines[name->slot], &sums);
+    }
+    return counters;
+}
+
+static void move_baseline(struct cgroups *cgroups, const struct cgroup_name *name)
+{
+    struct slot_row sums = sum_rows(cgroups, name->slot);
+
+    add_growth(&name->totals->counters, &cgroups->baselines[name->slot], &sums);
+    cgroups->baselines[name->slot] = sums;
 }
 
 /* No program writes to a slot while it changes hands. */
-void cgroups_reset_slot(struct cgroups *cgroups, unsigned slot)
+void cgroups_take_slot(struct cgroups *cgroups, unsigned slot)
 {
+    struct pairs *pairs = &cgroups->culprits.pairs;
+
     for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
         kernel_row(cgroups, slot, cpu)->pending = 0;
-    cgroups->baselines[slot] = (struct slot_baseline){.sums = sum_rows(cgroups, slot)};
-    culprits_reset(&cgroups->culprits, slot);
+    cgroups->baselines[slot] = sum_rows(cgroups, slot);
+    /* Its name has no series yet, so whatever is left of the last holder's blame goes to nobody in particular. */
+    pairs_gather_culprit(pairs, &cgroups->slots, slot);
+}
+
+int cgroups_open_name(struct cgroup_name *name)
+{
+    struct name_totals *totals = name->totals;
+
+    name->command_due_ns = name->command_period_ns = 0;
+    if (!totals) {
+        name->totals = calloc(1, sizeof(*name->totals));
+        return name->totals ? 0 : -ENOMEM;
+    }
+    totals->resumed = totals->resumed ?: malloc(sizeof(*totals->resumed));
+    if (!totals->resumed)
+        return -ENOMEM;
+    totals->resumed->counters = totals->counters;
+    for (enum culprit_kind kind = 0; kind < N_CULPRIT_KINDS; kind++)
+        totals->resumed->rest_ns[kind] = totals->culprits[kind].rest_ns;
+    return 0;
+}
+
+void cgroups_close_slot(struct cgroups *cgroups, unsigned slot, uint64_t now_ns)
+{
+    const struct cgroup_name *name = cgroups->slots.slots[slot].name;
+
+    pairs_gather_victim(&cgroups->culprits.pairs, &cgroups->slots, slot);
+    if (!lifetime_is_open(&name->life))
+        return;
+    move_baseline(cgroups, name);
+    culprits_close(&cgroups->culprits, name, now_ns);
+}
+
+void cgroups_forget_name(struct cgroups *cgroups, struct cgroup_name *name)
+{
+    culprits_forget(&cgroups->culprits, name);
+    free(name->totals->resumed);
+    free(name->totals);
+    name->totals = NULL;
+}
+
+uint64_t cgroups_demand_ns(const struct cgroups *cgroups, unsigned slot)
+{
+    uint64_t ns = 0;
+
+    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
+        const struct slot_times *times = &kernel_row(cgroups, slot, cpu)->times;
+
+        ns += counter_read(&times->oncpu_ns) + counter_read(&times->throttled_ns);
+        for (size_t cause = 0; cause < N_CAUSES; cause++)
+            ns += counter_read(&times->cause_ns[cause]);
+    }
+    return ns;
 }
 
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
@@ -107,132 +141,75 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
         log_warn("measuring without cgroups", "err", collector->error.text);
         return 0;
     }
-    if (r < 0)
+    if (r == 0)
+        r = aliases_open(&cgroups->aliases, collector->options->cgroup_aliases, &collector->error);
+    if (r < 0) {
+        collector->required = true; /* a flag asks for what cannot be had */
         return r;
+    }
 
     cgroups->collector = collector;
     cgroups->baselines = calloc(cgroups->slots.n_slots, sizeof(*cgroups->baselines));
-    if (!cgroups->baselines || culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health) < 0)
-        return error_no_memory(&collector->error);
-    return 0;
+    culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health);
+    return cgroups->baselines ? 0 : error_no_memory(&collector->error);
 }
 
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
 {
+    if (!cgroups->collector)
+        return;
     for (size_t slot = cgroups->ticks++ % BUCKET_UPDATE_TICKS; slot < cgroups->slots.n_slots;
          slot += BUCKET_UPDATE_TICKS) {
-        struct slot_baseline *baseline = &cgroups->baselines[slot];
+        const struct cgroup_name *name = cgroups->slots.slots[slot].name;
 
-        if (!cgroup_slots_identity(&cgroups->slots, slot))
-            continue;
-
-        struct slot_row sums = sum_rows(cgroups, slot);
-        total_buckets(baseline, &sums, baseline->buckets);
-        memcpy(baseline->sums.buckets, sums.buckets, sizeof(sums.buckets));
+        if (name && lifetime_is_open(&name->life))
+            move_baseline(cgroups, name);
     }
     culprits_tick(&cgroups->culprits, now_ns);
 }
 
+/* A name keeps its last command when its processes have gone. */
+static void read_command(const struct cgroups *cgroups, struct cgroup_name *name, uint64_t now_ns)
+{
+    const char *path = name->identity->fields[FIELD_PATH];
+    AUTO_BUF directory = {0};
+
+    name->command_period_ns = MIN(MAX(2 * name->command_period_ns, NS_PER_SECOND / 4), COMMAND_PERIOD_MAX_NS);
+    name->command_due_ns = now_ns + name->command_period_ns;
+    if (name->identity->is_merged || strlen(path) <= 1)
+        return;
+    buf_printf(&directory, "%s%s", cgroups->slots.tree.hierarchy.path, path);
+
+    /* The processes below a slice belong to other names. */
+    struct occupant occupant =
+        occupant_of(cgroups->collector->options->procfs, buf_string(&directory), !name->has_children);
+    if (occupant.kind != OCCUPANT_UNSEEN)
+        memcpy(name->command, occupant.command, sizeof(name->command));
+}
+
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns)
 {
-    if (cgroups->collector)
-        cgroup_slots_update(&cgroups->slots, now_ns);
+    if (!cgroups->collector)
+        return;
+    pairs_gather_far(&cgroups->culprits.pairs, &cgroups->slots);
+    cgroup_slots_update(&cgroups->slots, now_ns);
+    aliases_follow(&cgroups->aliases);
+    FOR_EACH_NAME (name, &cgroups->slots.names)
+        if (lifetime_is_open(&name->life) && name->dead_since_ns == 0 && now_ns >= name->command_due_ns)
+            read_command(cgroups, name, now_ns);
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
+    FOR_EACH_NAME (name, &cgroups->slots.names) {
+        for (enum culprit_kind kind = 0; name->totals && kind < N_CULPRIT_KINDS; kind++)
+            ranking_free(&name->totals->culprits[kind]);
+        free(name->totals ? name->totals->resumed : NULL);
+        free(name->totals);
+    }
     culprits_free(&cgroups->culprits);
     cgroup_slots_close(&cgroups->slots);
+    aliases_close(&cgroups->aliases);
     free(cgroups->baselines);
     *cgroups = (struct cgroups){0};
-}
-
-static const struct labels *add_fields(struct snapshot *snapshot, const struct labels *labels,
-                                       const struct cgroup_identity *identity, size_t first, size_t end)
-{
-    for (size_t field = first; field < end; field++)
-        labels = snapshot_label(snapshot, labels, cgroup_field_names[field], identity->fields[field]);
-    return labels;
-}
-
-static void add_counters(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
-                         struct family *const *families, const struct labels *labels)
-{
-    const struct slot_baseline *baseline = &cgroups->baselines[slot];
-    struct slot_row sums = sum_rows(cgroups, slot);
-    const struct slot_times *totals = &sums.times;
-    struct histogram *waits =
-        family_add_histogram(families[WAITS], labels, &layouts[cgroups->collector->options->cgroup_buckets]);
-
-    if (!waits)
-        return;
-    total_buckets(baseline, &sums, waits->buckets);
-    for (size_t i = 0; i < ARRAY_SIZE(sums.time_words); i++)
-        sums.time_words[i] -= baseline->sums.time_words[i];
-    for (size_t cause = 0; cause < N_CAUSES; cause++) {
-        waits->sum_ns += totals->cause_ns[cause];
-        family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
-                   totals->cause_ns[cause]);
-    }
-    family_add(families[THROTTLED], labels, totals->throttled_ns);
-    family_add(families[ONCPU], labels, totals->oncpu_ns);
-    for (size_t taker = 0; taker < N_TAKERS; taker++)
-        family_add(families[INTERRUPTED], snapshot_label(snapshot, labels, "by", taker_names[taker]),
-                   totals->interrupted_ns[taker]);
-    for (size_t state = 0; state < N_BLOCKED_STATES; state++)
-        family_add(families[BLOCKED], snapshot_label(snapshot, labels, "state", blocked_names[state]),
-                   totals->blocked_ns[state]);
-}
-
-static const struct labels *culprit_labels(struct snapshot *snapshot, const struct labels *victim, const char *name,
-                                           const char *namespace)
-{
-    return snapshot_label(snapshot, snapshot_label(snapshot, victim, "culprit", name), "culprit_namespace", namespace);
-}
-
-static void add_culprits(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot, struct family *family,
-                         const struct labels *victim)
-{
-    const struct ranking *ranking = culprits_of(&cgroups->culprits, slot, CULPRIT_CGROUP);
-
-    for (size_t i = 0; i < ranking->n_named; i++) {
-        const char *const *fields = cgroups->slots.slots[ranking->entries[i].key].identity->fields;
-
-        family_add(family, culprit_labels(snapshot, victim, fields[FIELD_CGROUP], fields[FIELD_NAMESPACE]),
-                   ranking->entries[i].total_ns);
-    }
-    family_add(family, culprit_labels(snapshot, victim, "rest", ""), ranking->rest_ns);
-}
-
-static void add_kernel_threads(const struct cgroups *cgroups, size_t slot, struct snapshot *snapshot,
-                               struct family *family, const struct labels *victim)
-{
-    const struct ranking *ranking = culprits_of(&cgroups->culprits, slot, CULPRIT_FAMILY);
-
-    for (const struct ranked *named = ranking->entries; named && named < ranking->entries + ranking->n_named; named++)
-        family_add(family, snapshot_label(snapshot, victim, "thread", cgroups->culprits.family_names[named->key]),
-                   named->total_ns);
-    family_add(family, snapshot_label(snapshot, victim, "thread", "rest"), ranking->rest_ns);
-}
-
-void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot)
-{
-    struct family *families[N_FAMILIES];
-
-    for (size_t i = 0; i < N_FAMILIES; i++)
-        families[i] = snapshot_family(snapshot, &metrics[i]);
-    for (size_t slot = 0; slot < cgroups->slots.n_slots; slot++) {
-        const struct cgroup_identity *identity = cgroup_slots_identity(&cgroups->slots, slot);
-
-        if (!identity)
-            continue;
-
-        const struct labels *labels = add_fields(snapshot, NULL, identity, 0, FIELD_PATH);
-        add_counters(cgroups, slot, snapshot, families, labels);
-        add_culprits(cgroups, slot, snapshot, families[CULPRITS], labels);
-        add_kernel_threads(cgroups, slot, snapshot, families[KERNEL_THREADS], labels);
-        if (oldest_by_slot_ns[slot] > NS_PER_SECOND)
-            family_add(families[OLDEST], labels, oldest_by_slot_ns[slot]);
-        family_add(families[INFO], add_fields(snapshot, labels, identity, FIELD_PATH, N_FIELDS), 1);
-    }
 }

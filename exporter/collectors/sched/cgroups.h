@@ -1,21 +1,19 @@
 /* SPDX-License-Identifier: MIT */
+/* Keeps each name's totals as it gains and loses slots, and what else sched_cgroup_info says about it. */
 #pragma once
 
+#include "exporter/cgroup/aliases.h"
 #include "exporter/collectors/sched/culprits.h"
 #include "exporter/loader/collector.h"
 
-/* The kernel's counters of a slot are never cleared. Subtracting this gives the totals since the slot got its name. */
-struct slot_baseline {
-    struct slot_row sums; /* over all CPUs: the times when it got its name, and the buckets at their last update */
-    uint64_t buckets[SLOT_BUCKETS]; /* the totals at that update */
-};
-
-/* The sched_cgroup_* metrics. A zeroed struct means that they are switched off, and then no function does anything. */
+/* A zeroed struct means that the per-cgroup work is switched off, and then no function does anything. */
 struct cgroups {
     struct collector *collector;
     struct cgroup_slots slots;
     struct culprits culprits;
-    struct slot_baseline *baselines;
+    struct aliases aliases;
+    /* The kernel's counters are never cleared. These are each slot's sums when they were last added to its name. */
+    struct slot_row *baselines;
     uint64_t ticks;
 };
 
@@ -24,7 +22,14 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
 /* Names new cgroups and retires dead ones. First set the maps' descriptors and addresses in `slots` and `culprits`. */
 void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
-/* Restarts the counters of a slot that has got a name, or lost it. */
-void cgroups_reset_slot(struct cgroups *cgroups, unsigned slot);
-void cgroups_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot);
 void cgroups_free(struct cgroups *cgroups);
+
+/* The present totals of a name that has had series. */
+struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name);
+
+/* These do the work of struct slot_operations. */
+void cgroups_take_slot(struct cgroups *cgroups, unsigned slot);
+int cgroups_open_name(struct cgroup_name *name);
+void cgroups_close_slot(struct cgroups *cgroups, unsigned slot, uint64_t now_ns);
+void cgroups_forget_name(struct cgroups *cgroups, struct cgroup_name *name);
+uint64_t cgroups_demand_ns(const struct cgroups *cgroups, unsigned slot);

@@ -36,7 +36,7 @@ void stall_list_drop_older(struct stall_list *list, uint64_t oldest_at_ns)
 static void write_task(struct buf *out, const char *key, const struct task_note *task, const struct cgroup_slots *slots)
 {
     static const char *const policies[] = {"other", "fifo", "rr", "batch", "unknown", "idle", "deadline", "ext"};
-    const struct cgroup_identity *identity = cgroup_slots_identity(slots, task->slot);
+    const struct cgroup_name *name = cgroup_slots_name(slots, task->slot);
     char comm[sizeof(task->comm) + 1] = "";
     int prio = task->prio - 1;
 
@@ -48,7 +48,7 @@ static void write_task(struct buf *out, const char *key, const struct task_note 
     buf_printf(out, ",\"%s\":{\"comm\":", key);
     text_put_quoted(out, comm);
     buf_printf(out, ",\"pid\":%u,\"tid\":%u,\"cgroup\":", task->pid, task->tid);
-    text_put_quoted(out, identity ? identity->fields[FIELD_CGROUP] : "");
+    text_put_quoted(out, name ? name->identity->fields[FIELD_CGROUP] : "");
     buf_printf(out, ",\"policy\":\"%s\"", task->policy < ARRAY_SIZE(policies) ? policies[task->policy] : "unknown");
     if (prio >= 100)
         buf_printf(out, ",\"nice\":%d", prio - 120);

@@ -87,7 +87,7 @@ static uint64_t take_record(struct slot_stalls *own, size_t index, struct stall 
 
 void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
 {
-    uint64_t unrecorded = stalls->slots->policy->unrecorded_stalls;
+    uint64_t unrecorded = stalls->slots->tree.policy->unrecorded_stalls;
 
     health_loss(&stalls->collector->health, "stall_unlisted")->count += unrecorded - stalls->unrecorded;
     stalls->unrecorded = unrecorded;

@@ -138,11 +138,12 @@ void sites_collect(const struct sites *sites, struct snapshot *snapshot)
 {
     const struct site_name *names = (const struct site_name *)sites->names.data;
 
-    for (size_t i = 0; i < sites->ranking.n_named; i++) {
-        const struct ranked *named = &sites->ranking.entries[i];
+    for (size_t i = 0; i < sites->ranking.n_entries; i++) {
+        const struct ranked *entry = &sites->ranking.entries[i];
+        uint64_t ns;
 
-        snapshot_add(snapshot, &blocked, snapshot_label(snapshot, NULL, "site", names[named->key].text),
-                     named->total_ns);
+        if (ranked_show(entry, &snapshot->viewer, &ns))
+            snapshot_add(snapshot, &blocked, snapshot_label(snapshot, NULL, "site", names[entry->key].text), ns);
     }
     snapshot_add(snapshot, &blocked, snapshot_label(snapshot, NULL, "site", "rest"), sites->ranking.rest_ns);
 }

@@ -35,13 +35,15 @@ static bool measure(struct registry *registry, uint64_t start_ns)
 
 static int repeat(struct registry *registry, struct error *error)
 {
-    AUTO_SNAPSHOT earlier = {0};
+    /* True values, and also the series that have ended, since they may have grown before that. */
+    const struct viewer viewer = {.is_scraper = true, .last_ns = UINT64_MAX};
+    AUTO_SNAPSHOT earlier = {.viewer = viewer};
     uint64_t start_ns = clock_now_ns();
     bool going = true;
 
     registry_collect(registry, ALL_COLLECTORS, &earlier);
     for (uint64_t round = 0; going && round < registry->options->report_count; round++) {
-        struct snapshot later = {0};
+        struct snapshot later = {.viewer = viewer};
         AUTO_BUF text = {0};
 
         going = measure(registry, start_ns);

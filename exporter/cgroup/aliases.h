@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The file of --cgroup.aliases, which gives containers and cgroups the names by which people know them. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "exporter/base/error.h"
+#include "metrics/buf.h"
+
+struct alias_table {
+    struct buf text;    /* the file, with a NUL after each field */
+    struct buf entries; /* struct alias, sorted by key */
+};
+
+/* All zeros has no aliases. */
+struct aliases {
+    const char *path;
+    struct stat read, seen; /* the file when it was last read, and at the last aliases_follow */
+    struct alias_table table;
+};
+
+/* `path` may be NULL. */
+int aliases_open(struct aliases *aliases, const char *path, struct error *error);
+void aliases_close(struct aliases *aliases);
+
+/* Reads the file again once it has changed and then stayed the same for two calls. A bad file is logged and ignored. */
+void aliases_follow(struct aliases *aliases);
+
+/* The alias of a cgroup's path, or else of its container id, which may be empty. Returns "" if there is none. */
+const char *aliases_find(const struct aliases *aliases, const char *path, const char *container_id);
+
+/* Splits table->text and fills table->entries. A message starts with the line's number. */
+int alias_table_parse(struct alias_table *table, struct error *error);
+void alias_table_free(struct alias_table *table);

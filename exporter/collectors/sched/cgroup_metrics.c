@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/collectors/sched/cgroup_metrics.h"
+
+#include "exporter/base/clock.h"
+
+enum {
+    WAITS,
+    CAUSES,
+    CULPRITS,
+    KERNEL_THREADS,
+    THROTTLED,
+    ONCPU,
+    INTERRUPTED,
+    BLOCKED,
+    OLDEST,
+    INFO,
+    N_FAMILIES,
+};
+
+static const struct metric metrics[N_FAMILIES] = {
+    [WAITS] = {METRIC_HISTOGRAM, "sched_cgroup_runqueue_wait_seconds", "Waits of a cgroup's threads."},
+    [CAUSES] = {METRIC_COUNTER, "sched_cgroup_wait_cause_seconds_total",
+                "Time in a cgroup's waits, by what held the CPU meanwhile."},
+    [CULPRITS] = {METRIC_COUNTER, "sched_cgroup_wait_culprit_seconds_total",
+                  "Time that a cgroup waited for its neighbors, by the one that ran."},
+    [KERNEL_THREADS] = {METRIC_COUNTER, "sched_cgroup_wait_kernel_seconds_total",
+                        "Time that a cgroup waited for kernel threads, by the family of the one that ran."},
+    [THROTTLED] = {METRIC_COUNTER, "sched_cgroup_throttled_seconds_total",
+                   "Time that a CPU quota held a cgroup's threads."},
+    [ONCPU] = {METRIC_COUNTER, "sched_cgroup_oncpu_seconds_total", "Time that a cgroup's threads were on a CPU."},
+    [INTERRUPTED] = {METRIC_COUNTER, "sched_cgroup_interrupted_seconds_total",
+                     "The part of a cgroup's time on a CPU that went to interrupts or to the hypervisor."},
+    [BLOCKED] = {METRIC_COUNTER, "sched_cgroup_blocked_seconds_total",
+                 "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
+    [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
+                "Age of a cgroup's oldest wait that is still going on, while above 1 s."},
+    [INFO] = {METRIC_GAUGE, "sched_cgroup_info", "Always 1. The labels say more about a cgroup."},
+};
+
+static const char *const cause_names[N_CAUSES] = {
+    [CAUSE_UNKNOWN] = "unknown",     [CAUSE_IDLE] = "idle",   [CAUSE_KERNEL] = "kernel",
+    [CAUSE_NEIGHBOR] = "neighbor",   [CAUSE_SELF] = "self",   [CAUSE_LOW_PRIORITY] = "low_priority",
+    [CAUSE_INTERRUPT] = "interrupt", [CAUSE_STEAL] = "steal",
+};
+static const char *const taker_names[N_TAKERS] = {[TAKER_INTERRUPT] = "interrupt", [TAKER_STEAL] = "steal"};
+static const char *const blocked_names[N_BLOCKED_STATES] = {
+    [BLOCKED_IOWAIT] = "iowait", [BLOCKED_UNINTERRUPTIBLE] = "uninterruptible"};
+
+static const struct histogram_layout layouts[] = {
+    [BUCKETS_COARSE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -13, .le_last_log2 = -1, .le_step = 3},
+    [BUCKETS_FINE] = {0, SLOT_FLOOR_LOG2, SLOT_BUCKETS, .le_first_log2 = -20, .le_last_log2 = 5, .le_step = 1},
+};
+
+static const struct labels *add_fields(struct snapshot *snapshot, const struct labels *labels,
+                                       const struct cgroup_identity *identity, size_t first, size_t end)
+{
+    for (size_t field = first; field < end; field++)
+        labels = snapshot_label(snapshot, labels, cgroup_field_names[field], identity->fields[field]);
+    return labels;
+}
+
+/* One name's part of a snapshot. */
+struct victim {
+    const struct cgroups *cgroups;
+    const struct cgroup_name *name;
+    enum showing showing;
+    struct snapshot *snapshot;
+    struct family *const *families;
+    const struct labels *labels;
+};
+
+static void add_counters(const struct victim *victim)
+{
+    struct snapshot *snapshot = victim->snapshot;
+    struct family *const *families = victim->families;
+    const struct labels *labels = victim->labels;
+    struct cgroup_counters counters = {0};
+    const struct slot_times *totals = &counters.times;
+    struct histogram *waits =
+        family_add_histogram(families[WAITS], labels, &layouts[victim->cgroups->collector->options->cgroup_buckets]);
+
+    if (!waits)
+        return;
+    if (victim->showing == SHOW_CURRENT)
+        counters = cgroups_read(victim->cgroups, victim->name);
+    else if (victim->showing == SHOW_RESUMED)
+        counters = victim->name->totals->resumed->counters;
+    memcpy(waits->buckets, counters.buckets, sizeof(counters.buckets));
+    for (size_t cause = 0; cause < N_CAUSES; cause++) {
+        waits->sum_ns += totals->cause_ns[cause];
+        family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
+                   totals->cause_ns[cause]);
+    }
+    family_add(families[THROTTLED], labels, totals->throttled_ns);
+    family_add(families[ONCPU], labels, totals->oncpu_ns);
+    for (size_t taker = 0; taker < N_TAKERS; taker++)
+        family_add(families[INTERRUPTED], snapshot_label(snapshot, labels, "by", taker_names[taker]),
+                   totals->interrupted_ns[taker]);
+    for (size_t state = 0; state < N_BLOCKED_STATES; state++)
+        family_add(families[BLOCKED], snapshot_label(snapshot, labels, "state", blocked_names[state]),
+                   totals->blocked_ns[state]);
+}
+
+static void add_blame(const struct victim *victim, enum culprit_kind kind, const char *name, const char *namespace,
+                      uint64_t ns)
+{
+    struct snapshot *snapshot = victim->snapshot;
+
+    if (kind == CULPRIT_FAMILY) {
+        family_add(victim->families[KERNEL_THREADS], snapshot_label(snapshot, victim->labels, "thread", name), ns);
+        return;
+    }
+
+    const struct labels *labels = snapshot_label(snapshot, victim->labels, "culprit", name);
+    family_add(victim->families[CULPRITS], snapshot_label(snapshot, labels, "culprit_namespace", namespace), ns);
+}
+
+static void add_culprits(const struct victim *victim, enum culprit_kind kind)
+{
+    const struct name_totals *totals = victim->name->totals;
+    const struct ranking *ranking = &totals->culprits[kind];
+
+    for (size_t i = 0; i < ranking->n_entries; i++) {
+        const struct ranked *entry = &ranking->entries[i];
+        uint64_t ns;
+
+        if (!ranked_show(entry, &victim->snapshot->viewer, &ns))
+            continue;
+        if (kind == CULPRIT_FAMILY) {
+            add_blame(victim, kind, victim->cgroups->culprits.family_names[entry->key], "", ns);
+            continue;
+        }
+
+        const char *const *fields = victim->cgroups->slots.names.by_number[entry->key]->identity->fields;
+        add_blame(victim, kind, fields[FIELD_CGROUP], fields[FIELD_NAMESPACE], ns);
+    }
+    add_blame(victim, kind, "rest", "",
+              showing_value(victim->showing, totals->resumed ? totals->resumed->rest_ns[kind] : 0, ranking->rest_ns));
+}
+
+static void add_info(const struct victim *victim)
+{
+    const struct cgroup_identity *identity = victim->name->identity;
+    const char *alias =
+        aliases_find(&victim->cgroups->aliases, identity->fields[FIELD_PATH], identity->fields[FIELD_CONTAINER_ID]);
+    const struct labels *labels = add_fields(victim->snapshot, victim->labels, identity, FIELD_PATH, N_FIELDS);
+
+    labels = snapshot_label(victim->snapshot, labels, "command", victim->name->command);
+    family_add(victim->families[INFO], snapshot_label(victim->snapshot, labels, "alias", alias), 1);
+}
+
+void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot)
+{
+    struct family *families[N_FAMILIES];
+
+    for (size_t i = 0; i < N_FAMILIES; i++)
+        families[i] = snapshot_family(snapshot, &metrics[i]);
+    FOR_EACH_NAME (name, &cgroups->slots.names) {
+        struct victim victim = {cgroups, name, lifetime_showing(&name->life, &snapshot->viewer), snapshot, families};
+
+        if (victim.showing == SHOW_NOTHING)
+            continue;
+        victim.labels = add_fields(snapshot, NULL, name->identity, 0, FIELD_PATH);
+        add_counters(&victim);
+        add_culprits(&victim, CULPRIT_CGROUP);
+        add_culprits(&victim, CULPRIT_FAMILY);
+        if (lifetime_is_open(&name->life) && oldest_by_slot_ns[name->slot] > NS_PER_SECOND)
+            family_add(families[OLDEST], victim.labels, oldest_by_slot_ns[name->slot]);
+        add_info(&victim);
+    }
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Follows the cgroup tree, and keeps the kernel's map from cgroup id to slot in step with it. */
+#pragma once
+
+#include "exporter/cgroup/hybrid.h"
+#include "exporter/loader/cgroup_names.h"
+#include "exporter/loader/health.h"
+
+struct cgroup_tree {
+    /* The owner sets these two once the object has loaded. */
+    int map_fd;
+    volatile struct sched_policy *policy;
+
+    struct hierarchy hierarchy;
+    struct hybrid hybrid;
+    struct namer namer;
+    bool is_plain_folders; /* not a cgroup file system, so the kernel reports nothing about it */
+    struct table_status *table;
+    struct loss *unlisted;
+
+    struct known_cgroup *known; /* by id, as of the last walk */
+    uint64_t walks, walked_ns, events, event_ns, epoch_ns;
+    int walk_error;
+    bool walk_again;
+};
+
+/* Returns -ENOENT if the host has no cgroups. */
+int cgroup_tree_open(struct cgroup_tree *tree, const struct options *options, struct health *health,
+                     struct error *error);
+void cgroup_tree_close(struct cgroup_tree *tree);
+
+/* Walks the tree if it may have changed, and brings the names up to date. Returns whether it did. */
+bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names, uint64_t now_ns);
+
+/* Writes each cgroup's slot to the kernel's map, and works out which guests and pods are needed. */
+void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns);
