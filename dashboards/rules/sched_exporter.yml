@@ -95,8 +95,9 @@ groups:
           + sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause!="low_priority"}[5m]))
           + cgroup:sched_throttled_seconds:rate5m
 
+      # A cgroup without a name loses no samples. They count under another name.
       - record: collector:sched_exporter_dropped:rate5m
-        expr: sum without (reason) (rate(sched_exporter_dropped_total[5m]))
+        expr: sum without (reason) (rate(sched_exporter_dropped_total{reason!~".*names_full"}[5m]))
 
       - record: collector:sched_exporter_events:rate5m
         labels: {collector: sched}

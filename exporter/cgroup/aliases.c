@@ -183,6 +183,15 @@ void aliases_close(struct aliases *aliases)
     alias_table_free(&aliases->table);
 }
 
+int aliases_check(const char *path, struct error *error)
+{
+    struct aliases aliases = {0};
+    int r = aliases_open(&aliases, path, error);
+
+    aliases_close(&aliases);
+    return r;
+}
+
 void aliases_follow(struct aliases *aliases)
 {
     struct stat before = aliases->seen;

@@ -23,6 +23,9 @@ struct aliases {
 int aliases_open(struct aliases *aliases, const char *path, struct error *error);
 void aliases_close(struct aliases *aliases);
 
+/* Whether aliases_open would succeed. */
+int aliases_check(const char *path, struct error *error);
+
 /* Reads the file again once it has changed and then stayed the same for two calls. A bad file is logged and ignored. */
 void aliases_follow(struct aliases *aliases);
 

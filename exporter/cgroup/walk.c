@@ -102,13 +102,14 @@ static void walk_below(struct walk *walk, int parent_fd, const char *name, const
         cgroup_layout_of(walk->path, &directory->layout, &child.layout);
         match_globs(&walk->options->cgroup_name_globs, false, &child);
         match_globs(&walk->options->cgroup_merge_globs, true, &child);
+        child.has_children = !is_childless(fd, entry->d_name);
         if (is_visited(walk, &child, enclosure, level)) {
             walk->visit(walk->context, &child);
             child.parent_id = child.id;
             if (child.layout.kind == CGROUP_GUEST || child.layout.kind == CGROUP_POD)
                 child.fallback_id = child.id;
         }
-        if (level < LEVELS_MAX && !is_childless(fd, entry->d_name))
+        if (level < LEVELS_MAX && child.has_children)
             walk_below(walk, fd, entry->d_name, &child, enclosure_below(walk, &child, enclosure), level + 1);
     }
     closedir(entries);

@@ -13,6 +13,7 @@ struct cgroup_folder {
     uint64_t fallback_id; /* the nearest guest or pod above it, or 0 */
     const char *glob;     /* of the --cgroup.name or --cgroup.merge that matches it, or NULL */
     bool is_merged;       /* it is a --cgroup.merge */
+    bool has_children;
     struct cgroup_layout layout;
 };
 

@@ -46,6 +46,12 @@ void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns);
 /* The slot whose `cgroup` or `path` label has this value, or -ENOENT. */
 int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path);
 
+/* Whether a name has a slot, and the kernel has marked it since the last update. */
+static inline bool cgroup_slots_has_just_run(const struct cgroup_slots *slots, const struct cgroup_name *name)
+{
+    return name->slot >= SLOT_FIRST_NAMED && __atomic_load_n(&slots->has_run[name->number], __ATOMIC_RELAXED);
+}
+
 /* NULL for a slot that has no name. */
 static inline struct cgroup_name *cgroup_slots_name(const struct cgroup_slots *slots, size_t slot)
 {

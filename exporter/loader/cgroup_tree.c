@@ -5,13 +5,14 @@
  * probes report that it has run, and the slot under which its tasks count:
  *
  * - its name's own slot, if that has one;
- * - or, if it was denied one, the slot of its guest or pod, or else SLOT_OTHER;
- * - or none, and then its tasks count under the nearest ancestor.
+ * - or none while the cgroup is brand new, and then its tasks count under the nearest ancestor;
+ * - or else the slot of its guest or pod, or SLOT_OTHER.
  */
 #include "exporter/loader/cgroup_tree.h"
 
 #include <bpf/bpf.h>
 #include <linux/magic.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 
 #include "exporter/base/clock.h"
@@ -120,6 +121,17 @@ static void note_presence(struct walk *walk, const struct known_cgroup *known)
         name->regular_in_walk = number;
 }
 
+/* The probes could not report what ran in a cgroup before it was found, so this asks the kernel. */
+static void look_at_newborn(const struct walk *walk, struct cgroup_name *name, const struct cgroup_folder *directory)
+{
+    uint64_t demand_ns = hierarchy_demand_ns(&walk->tree->hierarchy, directory->path);
+
+    name->is_ripe = name->identity->is_merged || demand_ns >= RIPE_DEMAND_NS;
+    /* The figure includes the cgroups below, which may have names of their own. */
+    if (demand_ns > 0 && !directory->has_children)
+        name->ran_ns = walk->now_ns;
+}
+
 static void visit(void *context, const struct cgroup_folder *directory)
 {
     struct walk *walk = context;
@@ -138,13 +150,10 @@ static void visit(void *context, const struct cgroup_folder *directory)
     }
     if (!known.is_settled)
         reconsider(walk, &known, directory);
+    if (known.name && !known.name->is_ripe && tree->walks > 1)
+        look_at_newborn(walk, known.name, directory);
     note_presence(walk, &known);
-
-    struct cgroup_name *name = known.name;
-    if (name && !name->is_ripe)
-        name->is_ripe =
-            name->identity->is_merged || hierarchy_demand_ns(&tree->hierarchy, directory->path) >= RIPE_DEMAND_NS;
-    tree->walk_again |= name && !name->is_ripe;
+    tree->walk_again |= known.name && !known.name->is_ripe;
 }
 
 static void forget_absent(struct walk *walk, bool walk_was_whole)
@@ -230,14 +239,15 @@ static uint32_t slot_for(const struct cgroup_tree *tree, const struct known_cgro
 {
     struct cgroup_name *name = known->name;
 
-    /* One that has had series and lost its slot is as good as denied. */
-    if (own_slot(name) != SLOT_UNKNOWN || known->is_standby || (!name->is_denied && name->life.born_ns == 0))
+    if (own_slot(name) != SLOT_UNKNOWN || known->is_standby || !name->is_ripe)
         return own_slot(name);
 
     struct cgroup_name *fallback = name_of(tree, known->fallback_id);
     if (!fallback)
         return SLOT_OTHER;
-    fallback->is_needed = true;
+    fallback->ran_ns = MAX(fallback->ran_ns, name->ran_ns); /* the probes' search ends before it gets that far up */
+    /* One that has had series and lost its slot is as good as denied. */
+    fallback->is_needed |= name->is_denied || name->life.born_ns != 0;
     return own_slot(fallback) ?: SLOT_OTHER;
 }
 

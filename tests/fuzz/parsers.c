@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "exporter/base/util.h"
+#include "exporter/cgroup/aliases.h"
 #include "exporter/cgroup/kubelet.h"
 #include "exporter/cgroup/layout.h"
 #include "exporter/collectors/hardirq/irq_name.h"
@@ -48,6 +49,20 @@ static void fuzz_cgroup(char *text, size_t len)
         assert(strlen(layouts[1].container_id) % 64 == 0);
     }
     irq_name_merge_queues(text);
+}
+
+static void fuzz_aliases(char *text, size_t len)
+{
+    struct aliases aliases = {0};
+    struct error error = {""};
+
+    buf_put(&aliases.table.text, text, len);
+    buf_string(&aliases.table.text);
+    if (len > 0 && alias_table_parse(&aliases.table, &error) == 0)
+        assert(!strpbrk(aliases_find(&aliases, "/a", "abababababab"), "\r\n\t"));
+    else
+        assert(len == 0 || error.text[0]);
+    aliases_close(&aliases);
 }
 
 static void take_symbol(void *context, const struct kernel_symbol *symbol)
@@ -99,9 +114,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     static const struct {
         const char *name;
         void (*run)(char *text, size_t len);
-    } targets[] = {{"accept", fuzz_accept},     {"flags", fuzz_flags}, {"cgroup", fuzz_cgroup},
-                   {"kallsyms", fuzz_kallsyms}, {"maps", fuzz_maps},   {"web_config", fuzz_web_config},
-                   {"text", fuzz_text}};
+    } targets[] = {{"accept", fuzz_accept},     {"flags", fuzz_flags},    {"cgroup", fuzz_cgroup},
+                   {"kallsyms", fuzz_kallsyms}, {"maps", fuzz_maps},      {"web_config", fuzz_web_config},
+                   {"text", fuzz_text},         {"aliases", fuzz_aliases}};
     const char *name = getenv("FUZZ_TARGET");
     AUTO_FREE char *text = calloc(1, len + 1);
     size_t i = 0;

@@ -15,6 +15,7 @@ SEEDS = {
               "--web.listen-address=[::1]:80\n--filter.cgroup=/a,/b\n--log.level=warn\n--web.telemetry-path=/m"],
     "cgroup": [f"/kubepods.slice/kubepods-burstable-pod{UID}.slice:cri-containerd:{ID}", "/user.slice/user-1.slice",
                f"pod_ns_app-{ID}.log\n/var/log/pods/ns_pod_0f1e/app/0.log", f"/docker-{ID}.scope", "mlx5_comp1@pci:0"],
+    "aliases": [f"\ufeff# ours\r\n{ID}\tshop db # main\r\n\n/sys/fs/cgroup/a/ é\n/a é"],
     "kallsyms": ["ffffffff81000000 T _stext\nffffffffc0000000 t probe.isra.0\t[loop]\n"],
     "maps": ["55d0-55e0 r-xp 00002000 fe:00 1234    /usr/bin/a b (deleted)"],
     "web_config": ["tls_server_config: {cert_file: a, key: b, client_ca_file: c, min_version: TLS13,\n"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import procfs
 from harness.wait import wait_for
 from harness.workload import ready, run_together
 
@@ -18,8 +19,23 @@ def names(scrape):
 
 
 def named(exporter, *cgroups):
-    wait_for(lambda: {cgroup.name for cgroup in cgroups} <= names(exporter.scrape()), what="names", interval=0.1)
+    """Runs something in each cgroup until it has series."""
+    def have_series():
+        present = names(exporter.scrape())
+        missing = [cgroup for cgroup in cgroups if cgroup.name not in present]
+        for cgroup in missing:
+            cgroup.run_briefly()
+        return not missing
+
+    wait_for(have_series, what="names", interval=0.1)
     return cgroups
+
+
+def spin_together(*cgroups, seconds=0.4):
+    """Lets the cgroups compete for one CPU, ahead of the host's other work. Returns their reports."""
+    cpu = procfs.usable_cpus(cgroups[0].machine)[-1]
+    with ready(*(one.workload("spin", seconds=seconds, cpu=cpu, nice=-10) for one in cgroups)) as spinners:
+        return run_together(spinners)
 
 
 def check_causes_add_up(scrape):
@@ -35,8 +51,9 @@ def ranked(exporter, victim):
     def caught_up():
         scrape = exporter.scrape()
         check_causes_add_up(scrape)
-        neighbor = scrape.value(CAUSE, cgroup=victim.name, cause="neighbor")
-        return 0 <= round(neighbor - scrape.value(CULPRIT, cgroup=victim.name), 6) < 0.005 and scrape
+        # A victim that has not run yet has no series.
+        neighbor = scrape.value(CAUSE, cgroup=victim.name, cause="neighbor", default=0)
+        return 0 <= round(neighbor - scrape.value(CULPRIT, cgroup=victim.name, default=0), 6) < 0.005 and scrape
 
     return wait_for(caught_up, 10, "the culprits to add up to the neighbor cause", interval=0.2)
 

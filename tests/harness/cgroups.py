@@ -32,6 +32,10 @@ class Cgroup:
     def cpu_seconds(self):
         return int(re.search(r"usage_usec (\d+)", self.machine.read(f"{self.folder}/cpu.stat"))[1]) / 1e6
 
+    def run_briefly(self):
+        """A cgroup has series only once something has run in it."""
+        self.machine.run(f"echo $$ >{shlex.quote(self.folder)}/cgroup.procs && sleep 0.001")
+
     def workload(self, name, **flags):
         return Workload(self.machine, name, cgroup=self.folder, **flags)
 
@@ -56,6 +60,17 @@ class Tree(Cgroup):
         assert self.machine.is_guest
         self.machine.write(f"{self.mount}/cgroup.subtree_control", "+cpu")
         self.set("cgroup.subtree_control", "+cpu")
+
+    def as_hierarchy(self):
+        """Flags that make this the exporter's whole hierarchy, so that other cgroups neither take nor free a name."""
+        sysfs = self.machine.tmpdir()
+        self.machine.run(f"mkdir {sysfs}/fs && ln -s {self.folder} {sysfs}/fs/cgroup && ln -s /sys/devices {sysfs}")
+        return f"--path.sysfs={sysfs}", "--filter.cgroup=/"
+
+    def make_top(self, *paths):
+        """Cgroups whose names are their paths below this one, as they are under as_hierarchy()."""
+        return [Cgroup(self.machine, self.folder, made.name.removeprefix(self.name))
+                for made in self.make_all(*(path.lstrip("/") for path in paths))]
 
     def make_all(self, *names):
         cgroups = [Cgroup(self.machine, self.mount, f"{self.name}/{name}") for name in names]

@@ -25,13 +25,15 @@ class Exporter:
     """Serves on a free port inside a `with` block, and must stop cleanly at its end.
 
     `wrapper` is a command that runs the exporter, such as "setpriv --reuid nobody". `binary` replaces the built one.
+    `port` is for one that takes the place of an earlier exporter.
     """
 
-    def __init__(self, machine, *flags, wrapper="", binary=None):
+    def __init__(self, machine, *flags, wrapper="", binary=None, port=0):
         self.machine = machine
         self.process = None
         self.port = None
-        words = [binary or machine.program("sched_exporter"), "--web.listen-address=127.0.0.1:0", *map(str, flags)]
+        words = [binary or machine.program("sched_exporter"), f"--web.listen-address=127.0.0.1:{port}",
+                 *map(str, flags)]
         self._command = f"exec {wrapper} {shlex.join(words)}"
 
     @property

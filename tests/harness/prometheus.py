@@ -1,5 +1,6 @@
 """A real Prometheus server on the host's loopback, and promtool."""
 
+import collections
 import contextlib
 import functools
 import http.client
@@ -12,6 +13,7 @@ import socketserver
 import subprocess
 import tempfile
 import threading
+import time
 import urllib.parse
 from pathlib import Path
 
@@ -99,14 +101,25 @@ class Prometheus:
 
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="sched_exporter-prometheus-")
-        config = Path(self._folder.name, "config.yml")
         # JSON is YAML.
-        config.write_text(json.dumps(self._config))
+        Path(self._folder.name, "config.yml").write_text(json.dumps(self._config))
+        self._start()
+        return self
+
+    def _start(self):
+        folder = self._folder.name
         self._process = HostProcess(shlex.join(
-            [*self._words, f"--config.file={config}", f"--storage.tsdb.path={self._folder.name}/data"]))
+            [*self._words, f"--config.file={folder}/config.yml", f"--storage.tsdb.path={folder}/data"]))
         # It scrapes every second or faster, so a busy host would leave gaps in its series.
         favor(self._process.pid, -5)
-        return self
+
+    @contextlib.contextmanager
+    def stopped(self):
+        """Stops the server for the length of a `with` block. It keeps its data."""
+        assert self._process.stop() == 0, self._process.describe()
+        yield
+        self.__dict__.pop("port", None)
+        self._start()
 
     def __exit__(self, kind, error, traceback):
         self._process.kill()
@@ -154,3 +167,18 @@ class Prometheus:
             return len(jobs) == len(self._config["scrape_configs"])
 
         wait_for(scraped, TIMEOUT, f"{count} scrapes of every job", interval=0.2)
+
+    def wait_for_more_scrapes(self, count):
+        """For a server with one job. Returns the time of the last one."""
+        def times():
+            return [at for series in self.query("up[1h]") for at, up in series["values"] if up == "1" and at > since]
+
+        since = time.time()
+        return wait_for(lambda: len(found := times()) >= count and found, TIMEOUT, f"{count} more scrapes", 0.1)[-1]
+
+    def stored_growth(self, selector, by):
+        """What increase() starts from: each series' last sample less its first, summed by one label."""
+        growth = collections.Counter()
+        for series in self.query(f"{selector}[1h]"):
+            growth[series["metric"][by]] += float(series["values"][-1][1]) - float(series["values"][0][1])
+        return growth

@@ -77,7 +77,8 @@ def test_own_threads_and_a_low_priority_are_not_a_neighbor_s_fault(exporter, tre
                                          polite.workload("spin", seconds=0.7, cpu=cpu, nice=19)])
     # Whenever one of the three ran, the other two waited for it.
     own = growth.value(CAUSE, cgroup=busy.name, cause="self")
-    assert own == pytest.approx(2 * growth.value(ONCPU, cgroup=busy.name), rel=0.1) and own > 0.3
+    assert own == pytest.approx(2 * growth.value(ONCPU, cgroup=busy.name), rel=0.1) and own > 0.3, \
+        growth.series(CAUSE, cgroup=busy.name)
     assert growth.value(CAUSE, cgroup=polite.name, cause="low_priority") == growth.value(CAUSE, cgroup=polite.name) > 0
 
 

@@ -5,12 +5,12 @@ import time
 import pytest
 
 from harness import procfs
-from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, names, ranked
+from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, named, names, ranked, spin_together
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.guest import KERNELS
 from harness.wait import wait_for
-from harness.workload import measure, overlap_seconds, ready, run_together
+from harness.workload import measure, overlap_seconds
 
 ENTRIES = "sched_exporter_map_entries"
 
@@ -23,14 +23,7 @@ def tree(machine):
 
 def wakeups(exporter, cgroup, label):
     growth, _ = measure(exporter, "sleep", cgroup=cgroup.folder, count=20, seconds=0.004)
-    return growth.value(f"{WAIT}_count", cgroup=label)
-
-
-def confined_to(tree):
-    """Flags that make `tree` the exporter's whole hierarchy, so that other cgroups neither take nor free a name."""
-    sysfs = tree.machine.tmpdir()
-    tree.machine.run(f"mkdir {sysfs}/fs && ln -s {tree.folder} {sysfs}/fs/cgroup && ln -s /sys/devices {sysfs}")
-    return f"--path.sysfs={sysfs}", "--filter.cgroup=/"
+    return growth.value(f"{WAIT}_count", cgroup=label, default=0)
 
 
 def seconds_until_named(exporter, name):
@@ -48,8 +41,9 @@ def seconds_until_named(exporter, name):
 def test_naming_restart_cap_and_reuse(machine, tree):
     first, late = "/a.service", "/b.service"
     # The root takes one of the two names.
-    with Exporter(machine, *confined_to(tree), "--cgroup.max=2", "--cgroup.keep=2s") as exporter:
+    with Exporter(machine, *tree.as_hierarchy(), "--cgroup.max=2", "--cgroup.keep=2s") as exporter:
         service = tree.make("a.service")
+        service.run_briefly()
         assert seconds_until_named(exporter, first) < 2
         assert wakeups(exporter, tree.make("a.service/inner"), first) >= 18
 
@@ -70,16 +64,10 @@ def test_naming_restart_cap_and_reuse(machine, tree):
     assert reused.series(ONCPU, cgroup=late)
 
 
-def spin_together(*cgroups):
-    cpu = procfs.usable_cpus(cgroups[0].machine)[-1]
-    with ready(*(one.workload("spin", seconds=0.4, cpu=cpu, nice=-10) for one in cgroups)) as spinners:
-        return run_together(spinners)
-
-
 def test_two_cgroups_past_the_cap_are_not_taken_for_one(live):
     with Tree(live) as tree:
         both = tree.make_all("a", "b")
-        with Exporter(live, *confined_to(tree), "--cgroup.max=1") as exporter:
+        with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=1") as exporter:
             reports = spin_together(*both)
             scrape = exporter.scrape()
     assert scrape.value(CAUSE, cgroup="other", cause="self") == 0
@@ -91,11 +79,11 @@ def test_two_cgroups_past_the_cap_are_not_taken_for_one(live):
 def test_a_new_cgroup_does_not_inherit_the_blame_of_the_one_whose_slot_it_takes(live):
     with Tree(live) as tree:
         cgroups, victim = tree.make_all("victim", "hog"), Cgroup(live, tree.folder, "/victim")
-        with Exporter(live, *confined_to(tree), "--cgroup.max=3", "--cgroup.keep=1s") as exporter:
+        with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=3", "--cgroup.keep=1s") as exporter:
             spin_together(*cgroups)
             assert ranked(exporter, victim).value(CULPRIT, cgroup=victim.name, culprit="/hog") > 0
             tree.remove("hog")
-            tree.make("heir")
+            tree.make("heir").run_briefly()
             later = wait_for(lambda: "/heir" in names(now := exporter.scrape()) and now, interval=0.1)
     assert {one.labels["culprit"] for one in later.series(CULPRIT, cgroup=victim.name)} & {"/hog", "/heir"} == set()
 
@@ -115,9 +103,8 @@ def test_churn_adds_nothing_and_crowds_lose_nothing_uncounted(machine, tree):
         assert after.value("process_resident_memory_bytes") - before.value("process_resident_memory_bytes") < 1 << 19
 
         measure(exporter, "populate", path=tree.folder, count=n_cgroups)
-        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroup_names") == 512, interval=1)
-        last = tree.make("last.service")
-        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroups") > n_cgroups + 1, interval=1)
+        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroups") > n_cgroups, interval=1)
+        [last] = named(exporter, tree.make("last.service"))
         before = exporter.scrape()
         with last.workload("threads", count=n_threads) as crowd:
             wait_for(lambda: (growth := exporter.scrape() - before).value(ENTRIES, map="threads")
@@ -125,7 +112,7 @@ def test_churn_adds_nothing_and_crowds_lose_nothing_uncounted(machine, tree):
             crowd.run()
         growth = exporter.scrape() - before
     lost = growth.value("sched_exporter_dropped_total")
-    assert growth.value(f"{WAIT}_count", cgroup=["other", tree.name]) + lost >= 2 * n_threads * 0.99
+    assert growth.value(f"{WAIT}_count", cgroup=last.name) + lost >= 2 * n_threads * 0.99
     assert growth.value(f"{WAIT}_count") == pytest.approx(growth.value("sched_runqueue_wait_seconds_count"), abs=200)
     assert growth.value("sched_exporter_dropped_total", reason=["thread_table_full", "cgroup_table_full"]) == 0
-    assert len(names(growth)) == 514
+    assert {name for name in names(growth) if name.startswith(f"{tree.name}/")} <= {last.name, *names(after)}

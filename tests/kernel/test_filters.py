@@ -57,7 +57,7 @@ def test_a_cpu_filter_and_a_pause(machine):
     def wakeups(cpu):
         """Of a sleeper, which is alone in its cgroup."""
         growth, _ = measure(exporter, "sleep", count=30, seconds=0.004, cpu=cpu, cgroup=tree.folder)
-        return growth.value(f"{WAIT}_count", cgroup=tree.name)
+        return growth.value(f"{WAIT}_count", cgroup=tree.name, default=0)
 
     with cgroups.Tree(machine) as tree, \
             Exporter(machine, DEEP, f"--filter.cpu={last}", "--web.enable-lifecycle") as exporter:

@@ -46,7 +46,7 @@ def test_root_becomes_nobody_and_still_names_a_pod_from_a_private_folder(machine
             CapInh=0, CapPrm=kept, CapEff=kept, CapBnd=0, CapAmb=0)
         assert ('kept="CAP_BPF for this kernel"' if kept else "kept=none") in exporter.log
         machine.run(f"ln -s /var/log/pods/shop_api_{UID}/app/0.log {root}/var/log/containers/api_shop_app-{ID}.log")
-        tree.make(f"kubepods/pod{UID}/{ID}")
+        tree.make(f"kubepods/pod{UID}/{ID}").run_briefly()
         wait_for(lambda: "k8s/shop/api/app" in names(exporter.scrape()), interval=0.2)
         assert exporter.scrape().value("sched_exporter_dropped_total", reason="task_scan_failed") == 0
 
@@ -70,7 +70,7 @@ def test_a_private_folder_of_links_needs_one_more(live):
     with Tree(live) as tree, Exporter(live, DEEP, f"--path.rootfs={root}", wrapper=wrapper) as exporter:
         assert threads_status(exporter)["CapPrm"] == 0
         live.run(f"ln -s /nowhere {root}/var/log/containers/api_shop_app-{ID}.log")
-        tree.make(f"kubepods/pod{UID}/{ID}")
+        tree.make(f"kubepods/pod{UID}/{ID}").run_briefly()
         wait_for(lambda: "k8s/shop/api/app" in names(exporter.scrape()), interval=0.2)
 
 

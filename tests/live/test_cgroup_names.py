@@ -1,7 +1,6 @@
 """Names, from trees of plain folders laid out as systemd, the container runtimes and kubelet lay out theirs."""
 
 import json
-import shlex
 
 import pytest
 
@@ -9,42 +8,8 @@ from harness.blame import CULPRIT, DEEP, WAIT, names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
-
-ID, PAUSE = "ab" * 32, "cd" * 32
-UID = "0f1e2d3c-1111-2222-3333-444455556666"
-SLICED = UID.replace("-", "_")
-POD = f"/kubepods/pod{UID}"
-MARKERS = {"v2": "cgroup.controllers", "hybrid": "unified/cgroup.controllers", "v1": "cpu/cpu.shares"}
-
-
-class Node:
-    """A host's /sys and /var/log, as a container would mount them."""
-
-    def __init__(self, machine, mode="v2", cpus=None):
-        self.machine = machine
-        self.root = machine.tmpdir()
-        marker = f"{self.root}/sys/fs/cgroup/{MARKERS[mode]}"
-        self.hierarchy = marker.rpartition("/")[0]
-        machine.run(f"mkdir -p {self.hierarchy} {self.root}/sys/devices/system/cpu && touch {marker}")
-        machine.write(f"{self.hierarchy}/release_agent", "")
-        for which in ("possible", "online"):
-            path = f"/sys/devices/system/cpu/{which}"
-            machine.write(self.root + path, f"0-{cpus - 1}\n" if cpus else machine.read(path))
-
-    def make(self, *paths):
-        self.machine.run(shlex.join(["mkdir", "-p", *(self.hierarchy + path for path in paths)]))
-
-    def link(self, pod, container, container_id=ID, namespace="shop"):
-        name = f"{pod}_{namespace}_{container}-{container_id}"[:251] + ".log"
-        folder, target = f"{self.root}/var/log/containers", f"/var/log/pods/{namespace}_{pod}_{UID}/{container}/0.log"
-        self.machine.run(f"mkdir -p {folder} && ln -s {target} {folder}/{name}")
-
-    def exporter(self, *flags):
-        return Exporter(self.machine, f"--path.sysfs={self.root}/sys", f"--path.rootfs={self.root}", *flags)
-
-    def info(self, *flags):
-        with self.exporter(*flags) as exporter:
-            return {one.labels["cgroup"]: one.labels for one in exporter.scrape().series("sched_cgroup_info")}
+from live.node import ID, MARKERS, PAUSE, POD, SLICED, UID, Node
+from live.startup import check_refusal, run_exporter
 
 
 @pytest.mark.parametrize("mode", MARKERS)
@@ -52,7 +17,7 @@ def test_services_users_and_containers_are_cut_at_their_own_level(live, mode):
     cuts = {
         "/system.slice/nginx.service": "/workers/a",
         "/system.slice/system-getty.slice/getty@tty1.service": "",
-        "/user.slice/user-1000.slice": f"/user@1000.service/user.slice/libpod-{ID}.scope",
+        "/user.slice/user-1000.slice": "/user@1000.service/app.slice/editor.service",
         "/init.scope": "",
         "/batch/jobs": "/1/2",
     }
@@ -73,7 +38,7 @@ def test_services_users_and_containers_are_cut_at_their_own_level(live, mode):
     assert {name for name, labels in info.items() if labels["container_id"] == ID} == set(containers)
     assert info["/system.slice/nginx.service"] == dict(
         cgroup="/system.slice/nginx.service", path="/system.slice/nginx.service", unit="nginx.service",
-        namespace="", pod="", container="", pod_uid="", container_id="", qos="")
+        namespace="", pod="", container="", pod_uid="", container_id="", qos="", command="", alias="")
 
 
 BURSTABLE = f"/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{SLICED}.slice"
@@ -133,10 +98,9 @@ def test_a_service_that_comes_back_keeps_its_name_for_good(live):
 
 def test_ids_stand_in_where_there_are_no_links(live):
     node = Node(live)
-    node.make(f"{POD}/{ID}", f"{POD}/{PAUSE}")
-    live.run(f"mkdir -p {node.root}/proc/7 && echo pause >{node.root}/proc/7/comm && "
-             f"echo 7 >{node.hierarchy}{POD}/{PAUSE}/cgroup.procs")
-    assert {name for name in node.info(f"--path.procfs={node.root}/proc") if "k8s" in name} == {f"k8s/{UID}/{ID[:12]}"}
+    node.make(f"{POD}/{ID}")
+    node.put_process(f"{POD}/{PAUSE}", "pause", 7)
+    assert {name for name in node.info(node.procfs) if "k8s" in name} == {f"k8s/{UID}/{ID[:12]}"}
 
 
 def test_a_link_that_comes_late_makes_no_series_by_ids(live):
@@ -158,9 +122,10 @@ def test_a_restarted_container_keeps_its_name_and_shows_its_new_id(live):
     node, new_id = Node(live), "ef" * 32
     # Real cgroups, since a newer directory need not have a higher inode number.
     with Tree(live) as tree:
-        tree.make(f"{POD}/{ID}")
+        first = tree.make(f"{POD}/{ID}")
         node.link("web", "app")
         with Exporter(live, DEEP, f"--path.rootfs={node.root}") as exporter:
+            first.run_briefly()
             assert ids() == [ID]
             node.link("web", "app", container_id=new_id)
             tree.make(f"{POD}/{new_id}")
@@ -186,6 +151,20 @@ def test_the_cgroup_flags(live):
     with node.exporter("--cgroup.max=0") as exporter:
         assert not [name for name in exporter.scrape().names() if name.startswith("sched_cgroup")]
         assert set(json.loads(exporter.request("/stalls").body)) == {"ongoing", "recent"}
+
+
+def test_the_longest_glob_applies_and_names_all_below_it(live):
+    node = Node(live)
+    node.make(f"/a/b/c/job-1/x.service/docker-{ID}.scope", "/a/b/c/job-2", "/a/b/c/job-keep", "/job-3")
+    info = node.info("--cgroup.merge=c/job-*", "--cgroup.name=/a/b/c/job-keep")
+    assert {name for name in info if "job" in name} == {"c/job-*", "/a/b/c/job-keep", "/job-3"}
+
+
+@pytest.mark.parametrize("mode, flag, missing", [("v2", "v1", "no v1 cpu controller"), ("v1", "v2", "no cgroup2")])
+def test_a_hierarchy_that_is_not_there_is_refused(live, mode, flag, missing):
+    node = Node(live, mode)
+    result = run_exporter(live, f"--path.sysfs={node.root}/sys", f"--cgroup.hierarchy={flag}")
+    check_refusal(result, 1, missing, "leave the flag out")
 
 
 @pytest.mark.parametrize("cpus, mib", [(2, 8), (256, 64)])

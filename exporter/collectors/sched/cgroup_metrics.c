@@ -117,7 +117,8 @@ static void add_blame(const struct victim *victim, enum culprit_kind kind, const
 
 static void add_culprits(const struct victim *victim, enum culprit_kind kind)
 {
-    const struct name_totals *totals = victim->name->totals;
+    static const struct name_totals none;
+    const struct name_totals *totals = victim->name->totals ?: &none;
     const struct ranking *ranking = &totals->culprits[kind];
 
     for (size_t i = 0; i < ranking->n_entries; i++) {
@@ -158,6 +159,9 @@ void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldes
     FOR_EACH_NAME (name, &cgroups->slots.names) {
         struct victim victim = {cgroups, name, lifetime_showing(&name->life, &snapshot->viewer), snapshot, families};
 
+        /* Its series begin at the next update, but someone who has just run a command wants to see it now. */
+        if (!snapshot->viewer.is_scraper && cgroup_slots_has_just_run(&cgroups->slots, name))
+            victim.showing = SHOW_CURRENT;
         if (victim.showing == SHOW_NOTHING)
             continue;
         victim.labels = add_fields(snapshot, NULL, name->identity, 0, FIELD_PATH);

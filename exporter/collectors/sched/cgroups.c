@@ -50,9 +50,9 @@ static void add_growth(struct cgroup_counters *counters, const struct slot_row *
 
 struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name)
 {
-    struct cgroup_counters counters = name->totals->counters;
+    struct cgroup_counters counters = name->totals ? name->totals->counters : (struct cgroup_counters){0};
 
-    if (lifetime_is_open(&name->life)) {
+    if (name->slot != SLOT_UNKNOWN) {
         struct slot_row sums = sum_rows(cgroups, name->slot);
 
         add_growth(&counters, &cgroups->baselines[name->slot], &sums);

@@ -24,7 +24,7 @@ void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_free(struct cgroups *cgroups);
 
-/* The present totals of a name that has had series. */
+/* The present totals of a name. */
 struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name);
 
 /* These do the work of struct slot_operations. */

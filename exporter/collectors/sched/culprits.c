@@ -203,10 +203,11 @@ static size_t add_known(struct culprits *culprits, struct blame *blames, size_t 
     /* Only the maps for far slots can hold a pair twice. */
     if (n > 0 && culprits->slots->n_slots > SLOT_COLUMNS)
         qsort(blames, n, sizeof(*blames), compare_pairs);
-    for (struct blame *blame = blames; blame < blames + n; blame++) {
+    for (size_t i = 0; i < n; i++) {
+        struct blame *blame = &blames[i];
         struct ranking *ranking = ranking_of(names, blame);
 
-        if (blame + 1 < blames + n && compare_pairs(blame, blame + 1) == 0)
+        if (i + 1 < n && compare_pairs(blame, blame + 1) == 0)
             blame[1].ns += blame->ns;
         else if (!ranking || ranking_add_named(ranking, &rules[blame->kind], blame->key, blame->ns, now_ns))
             continue;
@@ -235,7 +236,8 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
     size_t n = add_known(culprits, blames, culprits->pairs.blames.len / sizeof(*blames), now_ns);
     if (n > 0)
         qsort(blames, n, sizeof(*blames), heaviest_first);
-    for (const struct blame *blame = blames; blame < blames + n; blame++) {
+    for (size_t i = 0; i < n; i++) {
+        const struct blame *blame = &blames[i];
         struct ranking *ranking = ranking_of(&slots->names, blame);
 
         if (ranking_add_named(ranking, &rules[blame->kind], blame->key, blame->ns, now_ns))

@@ -1,0 +1,122 @@
+"""Who gets a name when there are more cgroups than names."""
+
+import contextlib
+
+import pytest
+
+from harness import procfs
+from harness.blame import CULPRIT, WAIT, names, ranked, spin_together
+from harness.cgroups import Tree
+from harness.exporter import Exporter
+from harness.wait import wait_for
+from harness.workload import measure, ready
+
+ENTRIES = "sched_exporter_map_entries"
+DOCKER = [f"/system.slice/docker-{digits * 32}.scope" for digits in ("ab", "cd")]
+
+
+@pytest.fixture
+def tree(live):
+    with Tree(live) as made:
+        yield made
+
+
+def names_full(exporter):
+    return exporter.scrape().value("sched_exporter_dropped_total", reason="names_full")
+
+
+def run_in_each(cgroups):
+    folders = " ".join(cgroup.folder for cgroup in cgroups)
+    cgroups[0].machine.run(f"for c in {folders}; do (echo 0 >$c/cgroup.procs; sleep 0.001); done")
+
+
+@contextlib.contextmanager
+def spinning(*cgroups):
+    cpu = procfs.usable_cpus(cgroups[0].machine)[-1]
+    with ready(*(one.workload("spin", seconds=600, cpu=cpu, nice=-10) for one in cgroups)) as spinners:
+        for spinner in spinners:
+            spinner.start()
+        yield spinners
+
+
+def wait_for_blame(exporter, victim, culprits):
+    """Until the victim has waited half a second for one of `culprits`, which are names."""
+    wait_for(lambda: exporter.scrape().value(CULPRIT, cgroup=victim, culprit=culprits, default=0) > 0.5,
+             what=f"{victim} to blame {culprits}", interval=0.2)
+
+
+def test_empty_cgroups_take_no_names(live, tree):
+    tree.make_top(*(f"/system.slice/run-r{number}.scope" for number in range(550)))
+    with Exporter(live, *tree.as_hierarchy()) as exporter:
+        with spinning(*tree.make_top(*DOCKER)):
+            wait_for_blame(exporter, *DOCKER)
+        assert names(exporter.scrape()) - {"/", "/system.slice", "kernel", "other"} == set(DOCKER)
+        assert names_full(exporter) == 0
+
+
+def test_the_600th_name_can_be_a_culprit(live, tree):
+    crowd = tree.make_top(*(f"/s{number}.service" for number in range(600)))
+    with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=1024") as exporter:
+        run_in_each(crowd)
+        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroup_names") >= 600)
+        [hog] = tree.make_top("/hog.service")
+        hog.run_briefly()
+        wait_for(lambda: hog.name in names(exporter.scrape()))
+        used = hog.cpu_seconds()
+        spin_together(crowd[0], hog, seconds=1)
+        scrape = ranked(exporter, crowd[0])
+        assert scrape.value(CULPRIT, cgroup=crowd[0].name, culprit=hog.name) == pytest.approx(
+            hog.cpu_seconds() - used, rel=0.2)
+
+
+def test_units_of_many_guests_fall_back_to_their_guest(live, tree):
+    guests = [f"/lxc.payload.guest{number}" if number % 2 else f"/lxc/{100 + number}" for number in range(24)]
+    units = tree.make_top(*(f"{guest}/system.slice/u{number}.service" for guest in guests for number in range(24)))
+
+    def guest_of(unit):
+        return unit.name.partition("/system.slice")[0]
+
+    def uncovered():
+        present = names(exporter.scrape())
+        return [unit.name for unit in units if not {unit.name, guest_of(unit)} & present]
+
+    with Exporter(live, *tree.as_hierarchy()) as exporter:
+        run_in_each(units)
+        wait_for(lambda: not uncovered(), what="each unit or its guest to be named", interval=0.5)
+        assert names_full(exporter) > 0
+        assert exporter.log.count("raise --cgroup.max") == 1
+
+        present = names(exporter.scrape())
+        nameless = [unit for unit in units if unit.name not in present]
+        victim = nameless[0]
+        hog = next(unit for unit in nameless if guest_of(unit) != guest_of(victim))
+        growth, _ = measure(exporter, "sleep", cgroup=victim.folder, count=20, seconds=0.001)
+        assert growth.value(f"{WAIT}_count", cgroup=guest_of(victim)) >= 18
+        with spinning(victim, hog):
+            wait_for_blame(exporter, victim.name, hog.name)
+
+
+def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree):
+    victim, *quiet = tree.make_top("/victim.service", *(f"/quiet{number}.service" for number in range(6)))
+    with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter, spinning(victim):
+        wait_for(lambda: run_in_each(quiet) or len(names(exporter.scrape()) - {"/", "kernel", "other"}) == 7)
+        [hog] = tree.make_top("/hog.service")
+        with spinning(hog):
+            wait_for_blame(exporter, victim.name, hog.name)
+        assert len({one.name for one in quiet} & names(exporter.scrape())) == 5
+
+
+def test_a_stream_of_busy_jobs_leaves_the_services_their_names(live, tree):
+    services = tree.make_top(*(f"/s{number}.service" for number in range(5)))
+    with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
+        wanted, seen = {one.name for one in services}, set()
+        wait_for(lambda: run_in_each(services) or wanted <= names(exporter.scrape()))
+        for batch in range(4):
+            jobs = tree.make_top(*(f"/run-r{batch}{number}.scope" for number in range(4)))
+            spin_together(*jobs, seconds=1.5)
+            for job in jobs:
+                tree.remove(f".{job.name}")
+            seen |= (present := names(exporter.scrape()))
+            assert wanted <= present
+        assert len([name for name in seen if name.startswith("/run-")]) > 2, "no slot was ever used again"
+        assert names_full(exporter) > 0
