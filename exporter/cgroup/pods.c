@@ -36,6 +36,13 @@ static struct occupant occupant_at(const struct namer *namer, const char *path, 
     return occupant_of(namer->options->procfs, buf_string(&directory), looks_below);
 }
 
+static bool has_no_process(const struct namer *namer, const char *path)
+{
+    AUTO_BUF pids = {0};
+
+    return file_read(&pids, "%s%s/cgroup.procs", namer->hierarchy->path, path) >= 0 && pids.len == 0;
+}
+
 /* `member` is the pod, or the container to leave out. */
 static struct census take_census(struct namer *namer, const struct cgroup_folder *member)
 {
@@ -128,6 +135,8 @@ static bool is_sandbox_command(const char *command)
 static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                                   struct pod_naming *ret)
 {
+    /* Read first, so that a process that arrives between the two reads is not mistaken for one that we cannot see. */
+    bool was_empty = has_no_process(namer, directory->path);
     struct occupant occupant = occupant_at(namer, directory->path, true);
     bool has_waited = age_ns >= LINK_PATIENCE_NS;
 
@@ -144,6 +153,9 @@ static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folde
         ret->is_whole_pod = true;
         return NAMING_PROVISIONAL;
     }
+    /* A new cgroup is empty for a moment. The pod's only link may then still be that of its init container. */
+    if (was_empty && occupant.kind == OCCUPANT_UNSEEN && !has_waited)
+        return NAMING_NOT_YET;
     if (use_cut_link(namer, directory->layout.pod_uid, &occupant, &others, ret))
         return NAMING_FINAL;
     if (!has_waited)
