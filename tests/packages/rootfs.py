@@ -23,16 +23,20 @@ def mirror():
 
 def debian_root():
     """Of this machine's own release, since the package is linked against its libraries. Do not change the folder."""
-    suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    root, partial = CACHE / f"systemd-{suite}", CACHE / f"systemd-{suite}.partial"
+    return bootstrapped("systemd", platform.freedesktop_os_release()["VERSION_CODENAME"], PACKAGES)
+
+
+def bootstrapped(name, suite, packages):
+    """The folder NAME-SUITE in the cache. Delete it after a change to `packages`."""
+    root, partial = CACHE / f"{name}-{suite}", CACHE / f"{name}-{suite}.partial"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "systemd.lock", "w") as lock:
+    with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             # A mount namespace, so that an interrupted run leaves no /proc mounted in a folder that we delete.
             shutil.rmtree(partial, ignore_errors=True)
             subprocess.run(["unshare", "--mount", find_tool("debootstrap"), "--variant=minbase",
-                            f"--include={','.join(PACKAGES)}", suite, partial, mirror()], check=True)
+                            f"--include={','.join(packages)}", suite, partial, mirror()], check=True)
             for archive in partial.glob("var/cache/apt/archives/*.deb"):
                 archive.unlink()
             partial.rename(root)

@@ -18,8 +18,9 @@ from harness.wait import wait_for
 from packages.rootfs import debian_root
 
 SHELL_PORT = 7000
-PORTS = (SHELL_PORT, 10435)
+EXPORTER_PORT = 10435
 READY = "the test shell listens"
+PLAIN = stat.S_IFREG | 0o644
 
 INIT = """#!/bin/busybox sh
 set -e
@@ -46,7 +47,16 @@ UNITS = {
 
 
 class SystemdGuest:
-    """Boots inside a `with` block, with its disk in `folder` and a copy of each of `files` in /root."""
+    """Boots inside a `with` block, with its disk in `folder` and a copy of each of `files` in /root.
+
+    A subclass can change the machine through these attributes, `root` and `add_files`.
+    """
+
+    CPU = CPU_MODEL
+    MEMORY_MIB = 1024
+    DISK_SIZE = "1G"
+    MODULES = ("virtio_pci", "virtio_net", "virtio_blk")
+    PORTS = (SHELL_PORT, EXPORTER_PORT)
 
     def __init__(self, folder, files):
         self._folder = folder
@@ -56,12 +66,12 @@ class SystemdGuest:
     def __enter__(self):
         kernel = fetched("linux-6.1")
         disk, console = self._folder / "disk", self._folder / "console"
-        subprocess.run([find_tool("mke2fs"), "-q", "-t", "ext4", "-d", debian_root(), disk, "1G"], check=True)
+        subprocess.run([find_tool("mke2fs"), "-q", "-t", "ext4", "-d", self.root(), disk, self.DISK_SIZE], check=True)
         self._write_initramfs(kernel)
         console.touch()
-        forwards = ",".join(f"hostfwd=tcp:127.0.0.1:0-:{port}" for port in PORTS)
+        forwards = ",".join(f"hostfwd=tcp:127.0.0.1:0-:{port}" for port in self.PORTS)
         self._qemu = HostProcess(shlex.join([
-            *emulator(), "-accel", "tcg,thread=multi", "-cpu", CPU_MODEL, "-smp", "2", "-m", "1024",
+            *emulator(), "-accel", "tcg,thread=multi", "-cpu", self.CPU, "-smp", "2", "-m", str(self.MEMORY_MIB),
             "-nodefaults", "-display", "none", "-no-reboot", "-monitor", "stdio", "-serial", f"file:{console}",
             "-netdev", f"user,id=net,restrict=on,ipv6=off,{forwards}", "-device", "virtio-net-pci,netdev=net,romfile=",
             "-drive", f"file={disk},format=raw,if=virtio,cache=unsafe",
@@ -70,7 +80,7 @@ class SystemdGuest:
         ]))
         try:
             self._qemu.send("info usernet")
-            while len(self._ports) < len(PORTS):
+            while len(self._ports) < len(self.PORTS):
                 if found := re.search(r"HOST_FORWARD\]\s+\d+\s+\S+\s+(\d+)\s+\S+\s+(\d+)", self._qemu.readline()):
                     self._ports[int(found[2])] = int(found[1])
             wait_for(lambda: self._qemu.status is not None or READY.encode() in console.read_bytes(),
@@ -86,6 +96,21 @@ class SystemdGuest:
         self._qemu.kill()
         (self._folder / "disk").unlink()
 
+    def root(self):
+        """The folder that the disk is a copy of."""
+        return debian_root()
+
+    def add_files(self, archive):
+        """What the archive has below /files is copied to the disk before systemd starts."""
+        for name, text in UNITS.items():
+            archive.add(f"/files/etc/systemd/system/{name}", text.encode(), PLAIN)
+        for name, source in self._files.items():
+            archive.add(f"/files/root/{name}", source.read_bytes(), PLAIN)
+
+    def address(self, port):
+        """Where a program on the host reaches one of PORTS."""
+        return f"127.0.0.1:{self._ports[port]}"
+
     def run(self, command):
         """Returns what a shell command printed. It must succeed."""
         with socket.create_connection(("127.0.0.1", self._ports[SHELL_PORT]), TIMEOUT) as shell:
@@ -95,26 +120,24 @@ class SystemdGuest:
         assert status == "0", f"`{command}` ended with {status}:\n{output}"
         return output.strip()
 
-    def scrape(self, path="/metrics"):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._ports[10435], TIMEOUT)) as connection:
+    def get(self, port, path):
+        with contextlib.closing(http.client.HTTPConnection(self.address(port), timeout=TIMEOUT)) as connection:
             connection.request("GET", path)
             response = connection.getresponse()
             assert response.status == 200
-            return Scrape(response.read().decode())
+            return response.read().decode()
+
+    def scrape(self, path="/metrics"):
+        return Scrape(self.get(EXPORTER_PORT, path))
 
     def _write_initramfs(self, kernel):
-        plain = stat.S_IFREG | 0o644
         with open(self._folder / "initramfs", "wb") as file:
             archive = Archive(file)
             archive.add_folder("/dev")
             archive.add_folder("/new")
             archive.add("/init", INIT.encode())
             archive.add_program("/bin/busybox", find_tool("busybox"))
-            modules = modules_in_load_order(kernel, ("virtio_pci", "virtio_net", "virtio_blk"))
-            for index, data in enumerate(modules.values()):
+            for index, data in enumerate(modules_in_load_order(kernel, self.MODULES).values()):
                 archive.add(f"/modules/{index:03}.ko", data)
-            for name, text in UNITS.items():
-                archive.add(f"/files/etc/systemd/system/{name}", text.encode(), plain)
-            for name, source in self._files.items():
-                archive.add(f"/files/root/{name}", source.read_bytes(), plain)
+            self.add_files(archive)
             archive.finish()
