@@ -28,7 +28,8 @@ static int run(const struct options *options)
     struct error error;
     int status = EXIT_SUCCESS;
 
-    if (privileges_check_user(options->user, &error) < 0 || aliases_check(options->cgroup_aliases, &error) < 0 || web_open(options->web_config, &web, &error) < 0) {
+    if (privileges_check_user(options->user, &error) < 0 || aliases_check(options->cgroup_aliases, &error) < 0 ||
+        web_open(options->web_config, &web, &error) < 0) {
         log_error("bad configuration", "err", error.text);
         return EXIT_USAGE;
     }
