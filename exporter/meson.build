@@ -16,6 +16,7 @@ exporter_sources = files(
   'cgroup/layout.c',
   'cgroup/occupant.c',
   'cgroup/pods.c',
+  'cgroup/thread_times.c',
   'cgroup/walk.c',
   'collectors/function/attach.c',
   'collectors/function/binary.c',

@@ -25,6 +25,17 @@ static int compare_keys(const void *a, const void *b)
     return strcmp(((const struct alias *)a)->key, ((const struct alias *)b)->key);
 }
 
+static char *skip_mount_point(char *path)
+{
+    static const char *const usual[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/cpu,cpuacct/", "/sys/fs/cgroup/cpu/",
+                                        "/sys/fs/cgroup/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+        if (skip_prefix(path, usual[i]))
+            return path + strlen(usual[i]) - 1;
+    return path;
+}
+
 /* Returns the key in the form in which it is looked up, or NULL if it is neither a path nor an id. */
 static char *normalize_key(char *key)
 {
@@ -33,7 +44,7 @@ static char *normalize_key(char *key)
     if (key[0] == '/') {
         while (len > 1 && key[len - 1] == '/')
             key[--len] = '\0';
-        return skip_prefix(key, "/sys/fs/cgroup/") ? key + strlen("/sys/fs/cgroup") : key;
+        return skip_mount_point(key);
     }
     if (len < SHORT_ID_LEN || len > 64 || strspn(key, "0123456789abcdefABCDEF") != len)
         return NULL;
@@ -107,14 +118,14 @@ static int sort_entries(struct alias_table *table, struct error *error)
 
 int alias_table_parse(struct alias_table *table, struct error *error)
 {
-    char *line = table->text.data;
+    char *line = table->text.data, *text_end = line + table->text.len;
 
-    if (strlen(line) != table->text.len)
-        return error_set(error, -EINVAL, "it has NUL bytes, as UTF-16 does; save the file as UTF-8");
-    for (unsigned number = 1; *line; number++) {
+    for (unsigned number = 1; line < text_end; number++) {
         char *end = line + strcspn(line, "\r\n");
         char *next = end + (skip_prefix(end, "\r\n") ? 2 : *end != '\0');
 
+        if (*end == '\0' && end < text_end)
+            return error_set(error, -EINVAL, "line %u has a NUL byte, as UTF-16 does; save the file as UTF-8", number);
         *end = '\0';
         int r = parse_line(table, line, number, error);
         if (r < 0)

@@ -11,6 +11,7 @@
 
 #define LINKS_MAX 8192
 #define LINKS_STEP 64
+#define SURE_ID_LEN 12 /* fewer digits of an id may fit another container too */
 
 /*
  * A link's target is .../NAMESPACE_POD_UID/CONTAINER/RESTARTS.log, and is never truncated. The underscores are safe to
@@ -44,8 +45,8 @@ bool kubelet_parse_link(const char *name, const char *target, struct kubelet_lin
         link = (struct kubelet_link){0};
         sscanf(name, "%253[^_]_%63[^_]_%n", link.pod, link.namespace, &container_at);
         id_at = (int)(strrchr(name, '-') ? strrchr(name, '-') - name : 0) + 1;
-        /* Without the pod's UID, it takes at least 12 digits of the id to tell which container this link is for. */
-        if (container_at == 0 || id_at <= container_at || len - id_at < 12)
+        /* Without the pod's UID, only the id can tell which container this link is for. */
+        if (container_at == 0 || id_at <= container_at || len - id_at < SURE_ID_LEN)
             return false;
         snprintf(link.container, sizeof(link.container), "%.*s", id_at - 1 - container_at, name + container_at);
     }
@@ -88,8 +89,8 @@ bool kubelet_follow(struct kubelet *kubelet)
         return false;
     /* A container's mount of the old directory never shows the new one. */
     if (now->st_nlink == 0 && before.st_nlink == 0)
-        warn_once(kubelet, "/var/log/containers was removed, so new pods go by their ids; if it is back, restart "
-                           "the exporter");
+        warn_once(kubelet, "/var/log/containers was removed, so new pods go by their ids; if the exporter runs in a "
+                           "container, restart it once the directory is back");
     return now->st_ino != before.st_ino || now->st_mtim.tv_sec != before.st_mtim.tv_sec ||
            now->st_mtim.tv_nsec != before.st_mtim.tv_nsec;
 }
@@ -130,25 +131,28 @@ const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod
 
     for (size_t i = 0; i < kubelet->n_links; i++) {
         const struct kubelet_link *link = &kubelet->links[i];
-        bool in_pod = streq(link->pod_uid, pod_uid);
 
-        if (!*container_id ? in_pod
-                           : *link->container_id && skip_prefix(container_id, link->container_id) &&
-                                 (in_pod || strlen(link->container_id) >= 12))
+        if (*container_id ? strlen(link->container_id) >= SURE_ID_LEN && skip_prefix(container_id, link->container_id)
+                          : streq(link->pod_uid, pod_uid))
             return link;
     }
     return NULL;
 }
 
-size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const struct kubelet_link **ret_link)
+size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const char *container_id,
+                        const struct kubelet_link **ret_link)
 {
-    size_t n = 0;
+    size_t n = 0, best_len = 0;
 
     for (size_t i = 0; i < kubelet->n_links; i++) {
-        if (streq(kubelet->links[i].pod_uid, pod_uid) && !*kubelet->links[i].container_id) {
-            *ret_link = &kubelet->links[i];
-            n++;
-        }
+        const struct kubelet_link *link = &kubelet->links[i];
+        size_t len = strlen(link->container_id);
+
+        if (len < best_len || !streq(link->pod_uid, pod_uid) || !skip_prefix(container_id, link->container_id))
+            continue;
+        n = len > best_len ? 1 : n + 1;
+        best_len = len;
+        *ret_link = link;
     }
     return n;
 }

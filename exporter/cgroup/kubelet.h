@@ -38,9 +38,12 @@ void kubelet_close(struct kubelet *kubelet);
  */
 const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod_uid, const char *container_id);
 
-/* How many of a pod's links were cut before the container's id. *ret_link is set to one of them. Call after
- * kubelet_find. */
-size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const struct kubelet_link **ret_link);
+/*
+ * For a container that kubelet_find has just failed to find. Of the pod's links whose ids were cut and fit its own,
+ * returns how many have the most digits. *ret_link is set to one of those.
+ */
+size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const char *container_id,
+                        const struct kubelet_link **ret_link);
 
 /* `target` is empty if the link could not be read. Returns false if this is not one of kubelet's links. */
 bool kubelet_parse_link(const char *name, const char *target, struct kubelet_link *ret);

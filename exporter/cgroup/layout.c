@@ -24,6 +24,7 @@ static const struct {
     {"lxc/*", CGROUP_GUEST},
     /* libvirt without and with systemd, and Proxmox's virtual machines. */
     {"*.libvirt-lxc", CGROUP_GUEST},
+    {"machine-lxc*.scope", CGROUP_GUEST},
     {"*.libvirt-*", CGROUP_TENANT},
     {"machine-qemu*.scope", CGROUP_TENANT},
     {"qemu.slice/[0-9]*.scope", CGROUP_TENANT},

@@ -26,6 +26,7 @@ struct census {
     const struct kubelet_link *link; /* any one's */
     unsigned n_containers, n_occupied;
     unsigned n_unlinked; /* without a link by id, the pause container aside */
+    unsigned n_rivals;   /* those of them whose id starts with a given prefix */
 };
 
 static struct occupant occupant_at(const struct namer *namer, const char *path, bool looks_below)
@@ -44,7 +45,7 @@ static bool has_no_process(const struct namer *namer, const char *path)
 }
 
 /* `member` is the pod, or the container to leave out. */
-static struct census take_census(struct namer *namer, const struct cgroup_folder *member)
+static struct census take_census(struct namer *namer, const struct cgroup_folder *member, const char *id_prefix)
 {
     struct cgroup_layout pod = member->layout;
     int pod_len =
@@ -74,6 +75,7 @@ static struct census take_census(struct namer *namer, const struct cgroup_folder
         census.n_containers++;
         census.n_occupied += occupant != OCCUPANT_UNSEEN;
         census.n_unlinked += !link && occupant != OCCUPANT_PAUSE;
+        census.n_rivals += !link && occupant != OCCUPANT_PAUSE && skip_prefix(child.container_id, id_prefix);
     }
     closedir(entries);
     return census;
@@ -81,7 +83,7 @@ static struct census take_census(struct namer *namer, const struct cgroup_folder
 
 static void name_whole_pod(struct namer *namer, const struct cgroup_folder *directory, struct pod_naming *ret)
 {
-    ret->link = kubelet_find(&namer->kubelet, directory->layout.pod_uid, "") ?: take_census(namer, directory).link;
+    ret->link = kubelet_find(&namer->kubelet, directory->layout.pod_uid, "") ?: take_census(namer, directory, "").link;
     ret->is_whole_pod = true;
     /* A pod has no link while its images are being pulled, which can take any time. */
     if (ret->link)
@@ -103,22 +105,26 @@ static bool find_name_by_mounts(const struct namer *namer, const char *pod_uid, 
     return at && sscanf(at + strlen(prefix), "%63[^/ \n]", ret) == 1;
 }
 
-/* For a pod with a name so long that kubelet has cut the ids off its links. */
-static bool use_cut_link(struct namer *namer, const char *pod_uid, const struct occupant *occupant,
-                         const struct census *others, struct pod_naming *ret)
+/* For a pod with a name so long that kubelet has cut most or all of the ids off its links. */
+static enum naming use_cut_link(struct namer *namer, const struct cgroup_folder *directory,
+                                const struct occupant *occupant, struct pod_naming *ret)
 {
+    const struct cgroup_layout *layout = &directory->layout;
     const struct kubelet_link *link = NULL;
-    size_t n_links = kubelet_find_cut(&namer->kubelet, pod_uid, &link);
+    size_t n_links = kubelet_find_cut(&namer->kubelet, layout->pod_uid, layout->container_id, &link);
+    unsigned n_rivals = 0;
 
     if (n_links == 0 || occupant->kind == OCCUPANT_LAUNCHER)
-        return false;
-    if (!find_name_by_mounts(namer, pod_uid, occupant->pid, ret->container)) {
-        if (n_links > 1 || others->n_unlinked > 0)
-            return false;
+        return NAMING_NOT_YET;
+    if (!find_name_by_mounts(namer, layout->pod_uid, occupant->pid, ret->container)) {
+        /* Where no process can be seen, one rival is the pause container. It never runs, so it can share the name. */
+        n_rivals = take_census(namer, directory, link->container_id).n_rivals;
+        if (n_links > 1 || n_rivals > (occupant->kind == OCCUPANT_UNSEEN))
+            return NAMING_NOT_YET;
         memcpy(ret->container, link->container, sizeof(ret->container));
     }
     ret->link = link;
-    return true;
+    return n_rivals == 0 ? NAMING_FINAL : NAMING_PROVISIONAL;
 }
 
 static bool is_sandbox_command(const char *command)
@@ -145,10 +151,13 @@ static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folde
     if (!namer->kubelet.directory && occupant.kind != OCCUPANT_LAUNCHER)
         return NAMING_PROVISIONAL;
 
-    struct census others = take_census(namer, directory);
-    /* gVisor makes a cgroup for each container, and leaves it empty. */
-    if (occupant.kind == OCCUPANT_WORKLOAD && others.link && others.n_occupied == 0 &&
-        (others.n_containers > 0 || is_sandbox_command(occupant.command))) {
+    struct census others = take_census(namer, directory, "");
+    bool runs_alone = occupant.kind == OCCUPANT_WORKLOAD && others.n_occupied == 0;
+    if (runs_alone && !others.link && is_sandbox_command(occupant.command))
+        return NAMING_NOT_FOR_NOW; /* its images are still being pulled */
+    /* gVisor makes a cgroup for each container, and leaves it empty. CRI-O leaves only the pause container's empty. */
+    if (runs_alone && others.link &&
+        ((others.n_containers > 0 && others.n_unlinked == 0) || is_sandbox_command(occupant.command))) {
         ret->link = others.link;
         ret->is_whole_pod = true;
         return NAMING_PROVISIONAL;
@@ -156,10 +165,10 @@ static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folde
     /* A new cgroup is empty for a moment. The pod's only link may then still be that of its init container. */
     if (was_empty && occupant.kind == OCCUPANT_UNSEEN && !has_waited)
         return NAMING_NOT_YET;
-    if (use_cut_link(namer, directory->layout.pod_uid, &occupant, &others, ret))
-        return NAMING_FINAL;
-    if (!has_waited)
-        return NAMING_NOT_YET;
+
+    enum naming naming = use_cut_link(namer, directory, &occupant, ret);
+    if (naming != NAMING_NOT_YET || !has_waited)
+        return naming;
     return occupant.kind == OCCUPANT_WORKLOAD ? NAMING_PROVISIONAL : NAMING_NOT_FOR_NOW;
 }
 

@@ -3,7 +3,8 @@
  * Prometheus and the agents that are compatible with it send the header X-Prometheus-Scrape-Timeout-Seconds. No request
  * says which server it comes from, so a scraper is known by its address and headers, and among several of one such kind
  * by its connection, which it keeps open between scrapes. A new connection continues a scraper of its kind whose
- * connection has closed. A proxy's connections say nothing of its clients, so they are ignored.
+ * connection has closed. A proxy's connections say nothing of its clients, so they are ignored. So is its address, if
+ * it passes on the client's, because one client may come through several proxies.
  *
  * Where there is doubt, assume that a scraper has seen more and not less. A missing zero loses one interval of a new
  * series, but a zero after a higher value would make rate() count the whole series twice.
@@ -39,7 +40,7 @@ static uint64_t kind_of(const struct request *request, uint32_t collectors)
     } peer = {.v6 = {0}};
     uLong hash = crc32(0, (const Bytef *)request->sender, (uInt)strlen(request->sender));
 
-    if (getpeername(request->socket, &peer.any, &(socklen_t){sizeof(peer)}) == 0 && peer.any.sa_family != AF_UNIX) {
+    if (!request->names_client && getpeername(request->socket, &peer.any, &(socklen_t){sizeof(peer)}) == 0 && peer.any.sa_family != AF_UNIX) {
         peer.v4.sin_port = 0; /* the port is at the same place in both families */
         hash = crc32(hash, (const Bytef *)&peer, sizeof(peer));
     }

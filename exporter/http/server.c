@@ -52,6 +52,7 @@ static void describe_sender(struct MHD_Connection *connection, struct buf *sende
         buf_printf(sender, "%s\n", header_of(connection, lasting[i]) ?: "");
     for (size_t i = 0; i < ARRAY_SIZE(of_proxies); i++)
         request->is_proxied |= header_of(connection, of_proxies[i]) != NULL;
+    request->names_client = header_of(connection, "X-Forwarded-For") || header_of(connection, "X-Real-IP");
     request->sender = buf_string(sender);
     request->is_scrape = header_of(connection, SCRAPE_HEADER);
 }

@@ -13,6 +13,7 @@
 struct demand {
     uint64_t per_second_ns;
     uint64_t total_ns, read_ns; /* the last reading and its time, which is 0 if there is none */
+    bool is_of_threads;         /* that reading was a sum over its threads */
 };
 
 struct cgroup_name {

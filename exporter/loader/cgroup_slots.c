@@ -13,6 +13,8 @@
  */
 #include "exporter/loader/cgroup_slots.h"
 
+#include <sys/param.h>
+
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
@@ -34,6 +36,9 @@
 #define ENDED_KEEP_NS (600 * NS_PER_SECOND)
 #define ENDED_MAX(n_slots) ((n_slots) + 1024)
 #define SCRAPED_WITHIN_NS (120 * NS_PER_SECOND)
+
+/* How long a dead name keeps its series while series are short. It is enough for a service to restart. */
+#define SHORT_KEEP_NS (3 * NS_PER_SECOND)
 
 _Static_assert(3 * NAMES_MAX + 16384 + 1024 < 1 << (32 - NAME_NUMBER_SHIFT),
                "a name's number fits in the kernel's map");
@@ -133,6 +138,17 @@ static void close_slot(struct cgroup_slots *slots, struct cgroup_slot *slot, uin
     slot->name = NULL;
 }
 
+static void deny(struct cgroup_slots *slots, struct cgroup_name *name)
+{
+    if (name->is_denied)
+        return;
+    if (slots->denied->count++ == 0)
+        log_warn("more cgroups run than there are names, so the quietest count under their guest or pod, or as "
+                 "\"other\"; raise --cgroup.max",
+                 "example", name->identity->fields[FIELD_CGROUP]);
+    name->is_denied = slots->has_changed = true;
+}
+
 static void advance_released(struct cgroup_slots *slots, uint64_t now_ns)
 {
     for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
@@ -146,10 +162,13 @@ static void advance_released(struct cgroup_slots *slots, uint64_t now_ns)
         if (slot->scrubbed_ns == 0 || now_ns - slot->scrubbed_ns < SCRUB_SETTLES_NS)
             continue;
         *slot = (struct cgroup_slot){0};
-        if (heir)
-            heir->is_heir = false;
-        if (heir && heir->dead_since_ns == 0)
+        if (!heir)
+            continue;
+        heir->is_heir = false;
+        if (heir->dead_since_ns == 0)
             give(slots, number, heir, now_ns);
+        else
+            deny(slots, heir);
     }
 }
 
@@ -202,8 +221,11 @@ static void forget_oldest_totals(struct cgroup_slots *slots, uint64_t now_ns)
 /* Takes in the kernel's marks, begins the series of names that have run, and ends those of names long dead. */
 static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
 {
+    uint64_t keep_ns = slots->tree.namer.options->cgroup_keep_ns;
     size_t n_ended = 0;
 
+    if (slots->series_are_short)
+        keep_ns = MIN(keep_ns, SHORT_KEEP_NS);
     FOR_EACH_NAME (name, &slots->names) {
         __u64 *mark = &slots->has_run[name->number];
 
@@ -220,7 +242,7 @@ static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
             if (name->life.ended_ns == 0 || now_ns - name->life.ended_ns >= ENDED_KEEP_NS)
                 forget(slots, name);
         } else if (!lifetime_is_open(&name->life) ||
-                   now_ns - name->dead_since_ns >= slots->tree.namer.options->cgroup_keep_ns) {
+                   now_ns - name->dead_since_ns >= keep_ns) {
             release(slots, name, NULL, now_ns);
         }
     }
@@ -243,17 +265,6 @@ static void list_holders(struct cgroup_slots *slots, bool measures, struct buf *
     contest->holders = (struct cgroup_name **)list->data;
     contest->n_holders = list->len / sizeof(struct cgroup_name *);
     contest_begin(contest);
-}
-
-static void deny(struct cgroup_slots *slots, struct cgroup_name *name)
-{
-    if (name->is_denied)
-        return;
-    if (slots->denied->count++ == 0)
-        log_warn("more cgroups run than there are names, so the quietest count under their guest or pod, or as "
-                 "\"other\"; raise --cgroup.max",
-                 "example", name->identity->fields[FIELD_CGROUP]);
-    name->is_denied = slots->has_changed = true;
 }
 
 /* Serves newcomers from the slots that are free, and then from those being freed. Returns how many it has served. */
@@ -295,7 +306,7 @@ static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
     struct cgroup_name **newcomers = (struct cgroup_name **)list.data;
     size_t n = list.len / sizeof(struct cgroup_name *);
     if (n > count_spare(slots, true)) {
-        demand_read_newcomers(&slots->tree.hierarchy, newcomers, n, now_ns);
+        demand_read_newcomers(&slots->tree, newcomers, n, now_ns);
         contest_sort_newcomers(newcomers, n);
     }
 

@@ -27,6 +27,8 @@ struct cgroup_slots {
     const struct slot_operations *operations;
     void *context;
 
+    bool series_are_short; /* the owner sets this while it needs dead names to give up their series early */
+
     struct cgroup_tree tree;
     struct cgroup_names names;
     size_t n_slots; /* 0 while switched off */

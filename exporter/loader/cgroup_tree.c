@@ -222,7 +222,7 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names, ui
     return true;
 }
 
-static struct cgroup_name *name_of(const struct cgroup_tree *tree, uint64_t id)
+struct cgroup_name *cgroup_tree_name(const struct cgroup_tree *tree, uint64_t id)
 {
     const struct known_cgroup *known = find_known(tree, id);
 
@@ -242,7 +242,7 @@ static uint32_t slot_for(const struct cgroup_tree *tree, const struct known_cgro
     if (own_slot(name) != SLOT_UNKNOWN || known->is_standby || !name->is_ripe)
         return own_slot(name);
 
-    struct cgroup_name *fallback = name_of(tree, known->fallback_id);
+    struct cgroup_name *fallback = cgroup_tree_name(tree, known->fallback_id);
     if (!fallback)
         return SLOT_OTHER;
     fallback->ran_ns = MAX(fallback->ran_ns, name->ran_ns); /* the probes' search ends before it gets that far up */
@@ -259,7 +259,7 @@ void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *na
     }
     for (size_t i = 0; i < tree->table->entries; i++) {
         struct known_cgroup *known = &tree->known[i];
-        struct cgroup_name *parent = name_of(tree, known->parent_id);
+        struct cgroup_name *parent = cgroup_tree_name(tree, known->parent_id);
         uint32_t entry = known->goes_last ? GOES_LAST : 0;
 
         if (known->name) {

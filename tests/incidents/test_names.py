@@ -80,7 +80,7 @@ def test_containers_that_exist_only_in_the_v1_tree(guest):
     mount = guest.tmpdir()
     wait_for(lambda: guest.run(f"mount -t cgroup -o cpu none {mount}", check=False).status == 0,
              what="cgroup2 to let go of the cpu controller")
-    victim, hog = (Cgroup(guest, mount, f"/docker/{digits * 32}") for digits in ("ab", "cd"))
+    victim, hog = (Cgroup(guest, mount, f"/default/{name}") for name in ("redis", "zstd"))
     guest.run(f"mkdir -p {victim.folder} {hog.folder}")
     with Exporter(guest) as exporter:
         wait_for(lambda: "set --cgroup.hierarchy=v1" in exporter.log, what="the warning")

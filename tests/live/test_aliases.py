@@ -14,6 +14,7 @@ FORMS = {
     "crlf and a bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "tabs, blanks and comments": f"# ours\n\n  {ID}\t\tshop-db  # the database\n \t\n{MACHINE}\tmail server",
     "short id and whole path": f"{ID[:12].upper()} shop-db\n/sys/fs/cgroup{MACHINE}/ mail server\n",
+    "whole path on a hybrid host": f"{ID} shop-db\n/sys/fs/cgroup/unified{MACHINE} mail server\n",
     "repeated": CLEAN * 2,
 }
 
@@ -44,8 +45,9 @@ def test_every_form_reads_the_same(live, node, form):
     (f"{CLEAN}{ID[:12]} other\n", "line 1 and line 3", "remove one"),
     (CLEAN.encode("utf-16"), "UTF-16", "save the file as UTF-8"),
     (f"\r\n{ID} caf\xe9\r\n".encode("latin-1"), "line 2", "save the file as UTF-8"),
+    (f"{CLEAN}\0\n", "line 3", "save the file as UTF-8"),
     (None, "No such file", "give a file"),
-], ids=["no name", "swapped", "two names", "utf-16", "latin-1", "missing"])
+], ids=["no name", "swapped", "two names", "utf-16", "latin-1", "nul", "missing"])
 def test_a_bad_file_stops_the_start(live, node, text, problem, advice):
     if text:
         live.write(node.file, text)

@@ -73,9 +73,10 @@ def test_a_link_whose_name_was_cut_still_names_its_container(live):
 
 
 @pytest.mark.parametrize("containers, named", [(["a"], ["a"]), (["a", "b"], [])], ids=["alone", "one of two"])
-def test_a_link_that_lost_its_whole_id_is_used_only_if_it_is_the_pod_s_only_one(live, containers, named):
+@pytest.mark.parametrize("ids", [[ID], [PAUSE, ID]], ids=["no pause", "unseen pause"])
+def test_a_link_that_lost_its_whole_id_is_used_only_if_it_is_the_pod_s_only_one(live, containers, named, ids):
     node = Node(live)
-    node.make(f"{POD}/{ID}")
+    node.make(*(f"{POD}/{one}" for one in ids))
     for container in containers:
         node.link("p" * 244, container)
     assert [labels["container"] for labels in node.info().values() if labels["pod"]] == named

@@ -96,14 +96,56 @@ def test_units_of_many_guests_fall_back_to_their_guest(live, tree):
             wait_for_blame(exporter, victim.name, hog.name)
 
 
-def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree):
+@pytest.mark.parametrize("has_container", [False, True], ids=["alone", "with a container inside"])
+def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree, has_container):
     victim, *quiet = tree.make_top("/victim.service", *(f"/quiet{number}.service" for number in range(6)))
     with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter, spinning(victim):
         wait_for(lambda: run_in_each(quiet) or len(names(exporter.scrape()) - {"/", "kernel", "other"}) == 7)
-        [hog] = tree.make_top("/hog.service")
+        hog, *_ = tree.make_top("/hog.service", *[f"/hog.service/{'ab' * 32}"] * has_container)
         with spinning(hog):
             wait_for_blame(exporter, victim.name, hog.name)
         assert len({one.name for one in quiet} & names(exporter.scrape())) == 5
+
+
+def test_a_job_that_ends_before_it_gets_the_name_that_it_won_is_counted(live, tree):
+    quiet = tree.make_top(*(f"/quiet{number}.service" for number in range(7)))
+    with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
+        wait_for(lambda: run_in_each(quiet) or len(names(exporter.scrape()) - {"/", "kernel", "other"}) == 7)
+        [job] = tree.make_top("/job.scope")
+        with spinning(job):
+            wait_for(lambda: job.cpu_seconds() > 0.8)
+        tree.remove(f".{job.name}")
+        wait_for(lambda: names_full(exporter) > 0 or job.name in names(exporter.scrape()), 20)
+
+
+def test_dead_jobs_make_room_for_culprits_and_a_lack_of_room_is_counted(live, tree):
+    """With 270 names, the node may have 450 culprits. Each job needs up to 20 of those, for two minutes."""
+    def capacity():
+        return exporter.scrape().value("sched_exporter_map_capacity", map="culprits")
+
+    def refused():
+        return exporter.scrape().value("sched_exporter_dropped_total", reason="culprit_names_full", default=0)
+
+    idle = tree.make_top(*(f"/s{number}.service" for number in range(248)))
+    victims = tree.make_top(*(f"/victim{number}.service" for number in range(20)))
+    with Exporter(live, *tree.as_hierarchy()) as exporter:
+        run_in_each(idle)
+        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroup_names") >= len(idle))
+        with spinning(*victims):
+            for number in range(30):
+                [job] = tree.make_top(f"/run-r{number}.scope")
+                with spinning(*[job] * 10):
+                    wait_for(lambda: job.cpu_seconds() > 0.4)
+                tree.remove(f".{job.name}")
+                if refused():
+                    break
+        assert refused() > 0
+        assert exporter.log.count("merge short jobs with --cgroup.merge") == 1
+
+        before = capacity()
+        for one in idle[:100]:
+            tree.remove(f".{one.name}")
+        wait_for(lambda: capacity() > before + 1000, 60, "the dead names to end before --cgroup.keep is over")
 
 
 def test_a_stream_of_busy_jobs_leaves_the_services_their_names(live, tree):

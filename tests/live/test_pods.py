@@ -58,14 +58,39 @@ def test_a_slow_start_makes_no_name_but_the_container_s_real_one(live):
                 assert seen | pod_names(exporter) == {"k8s/shop/web/app"}
 
 
-def test_two_containers_whose_links_lost_their_ids_get_two_names(live):
-    node, pod = Node(live), "p" * 244
-    for pid, (container, container_id) in enumerate((("a", ID), ("b", OTHER)), 7):
-        node.link(pod, container)
+@pytest.mark.parametrize("pod_length", [244, 242], ids=["no digit", "one digit that all share"])
+def test_two_containers_whose_links_lost_their_ids_get_two_names(live, pod_length):
+    node, pod = Node(live), "p" * pod_length
+    ids = {"a": "a1" * 32, "b": "a2" * 32}
+    node.put_process(f"{POD}/{'a3' * 32}", "pause", 6)
+    for pid, (container, container_id) in enumerate(ids.items(), 7):
+        node.link(pod, container, container_id)
         node.put_process(f"{POD}/{container_id}", "app", pid, mounts=(
             f"90 80 8:1 /var/lib/kubelet/pods/{UID}/containers/{container}/1c2d /dev/termination-log rw - ext4 x rw\n"))
     assert {labels["container"]: labels["container_id"] for labels in node.info(node.procfs).values()
-            if labels["pod"] == pod} == {"a": ID, "b": OTHER}
+            if labels["pod"] == pod} == ids
+
+
+def test_under_cri_o_a_container_that_waits_for_its_link_is_no_sandbox(live):
+    """CRI-O keeps an empty cgroup for the pause container that it does not run."""
+    node = Node(live)
+    node.link("web", "app", container_id=OTHER)
+    node.make(f"{POD}/crio-{PAUSE}")
+    node.put_process(f"{POD}/crio-{ID}", "nginx", 7)
+    with node.exporter(node.procfs) as exporter:
+        assert pod_names(exporter) == set()
+        node.link("web", "app")
+        assert wait_for(lambda: pod_names(exporter)) == {"k8s/shop/web/app"}
+
+
+def test_a_sandbox_gets_no_name_by_id_while_its_images_are_pulled(live):
+    node = Node(live)
+    node.link("other", "app", container_id="12" * 32, uid="f" * 32)
+    node.put_process(f"{POD}/{PAUSE}", "runsc-sandbox", 7)
+    # This container's name by id shows that the time to wait for a link is over.
+    node.put_process(f"/kubepods/pod{'e' * 32}/{OTHER}", "app", 8)
+    with node.exporter(node.procfs) as exporter:
+        assert wait_for(lambda: pod_names(exporter), interval=0.5) == {f"k8s/{'e' * 32}/{OTHER[:12]}"}
 
 
 def test_new_pods_are_named_after_the_directory_of_links_is_made_again(live):

@@ -25,6 +25,7 @@ LAYOUTS = {
     "proxmox containers": ("/lxc/10{n}", "/ns"),
     "proxmox machines": ("/qemu.slice/10{n}.scope", ""),
     "libvirt": ("/machine.slice/machine-qemu\\x2d{n}\\x2dvm.scope", "/libvirt/vcpu0"),
+    "units of a libvirt container": ("/machine.slice/machine-lxc\\x2d7\\x2dweb.scope/libvirt/app{n}.service", ""),
     "libvirt without systemd": ("/machine/qemu-{n}-vm.libvirt-qemu", "/vcpu0"),
     "nomad": (f"/nomad.slice/share.slice/{ALLOCATION}.task{{n}}.scope", ""),
     "nomad on v1": (f"/nomad/share/{ALLOCATION}.task{{n}}", ""),

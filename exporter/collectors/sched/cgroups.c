@@ -166,6 +166,7 @@ void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
             move_baseline(cgroups, name);
     }
     culprits_tick(&cgroups->culprits, now_ns);
+    cgroups->slots.series_are_short = culprits_need_room(&cgroups->culprits);
 }
 
 /* A name keeps its last command when its processes have gone. */

@@ -8,6 +8,8 @@
  * - Of the remainder, up to three quarters are kept for each victim's first culprit. Further culprits, and families of
  *   kernel threads, are extras.
  * - Where a part is used up, a newcomer must outweigh the lightest series in it, and replaces that.
+ *
+ * The budget is what the names leave over. So once half of it is used, names whose cgroups have gone end early.
  */
 #include "exporter/collectors/sched/culprits.h"
 
@@ -15,6 +17,7 @@
 #include <sys/param.h>
 
 #include "exporter/base/clock.h"
+#include "exporter/base/log.h"
 #include "exporter/base/util.h"
 
 #define HEAVY_NS 10000000
@@ -50,6 +53,7 @@ void culprits_init(struct culprits *culprits, const struct cgroup_slots *slots, 
     culprits->family_table = health_add_table(health, "kernel_families", N_FAMILY_NUMBERS - FAMILY_FIRST_LISTED);
     culprits->unlisted_families = health_loss(health, "family_table_full");
     culprits->unlisted_pairs = health_loss(health, "culprit_table_full");
+    culprits->refused = health_loss(health, "culprit_names_full");
 }
 
 void culprits_free(struct culprits *culprits)
@@ -105,15 +109,33 @@ static bool end_lightest(struct budget *budget, bool extras_only, const struct r
     return true;
 }
 
+/* The culprit that an alert would have to name. */
+static bool dominates(const struct ranking *ranking, const struct blame *blame)
+{
+    uint64_t named_ns = 0;
+
+    for (size_t i = 0; i < ranking->n_named; i++)
+        named_ns += ranking->entries[i].weight_ns;
+    return blame->ns >= 10 * HEAVY_NS && blame->ns > named_ns;
+}
+
+static void count_refusal(struct culprits *culprits, const struct blame *blame)
+{
+    if (culprits->refused->count++ == 0)
+        log_warn("more culprits come and go than there are series for, so some count as \"rest\"; merge short jobs "
+                 "with --cgroup.merge",
+                 "victim", culprits->slots->names.by_number[blame->victim]->identity->fields[FIELD_CGROUP]);
+}
+
 static bool make_room(struct budget *budget, const struct ranking *ranking, const struct blame *blame)
 {
     bool is_extra = blame->kind != CULPRIT_CGROUP || ranking->n_named > 0;
     uint64_t *too_light_ns = &budget->too_light_ns[is_extra];
     const struct ranked *own_lightest = ranking_lightest(ranking);
 
-    /* The last sixteenth is for heavy culprits, so that light ones that come and go cannot keep them out. */
+    /* The last sixteenth is for dominant culprits, so that others that come and go cannot keep them out. */
     if (budget->n_named + budget->n_just_ended >=
-        budget->max_series - (blame->ns < 10 * HEAVY_NS ? budget->max_series / 16 : 0))
+        budget->max_series - (dominates(ranking, blame) ? 0 : budget->max_series / 16))
         return false;
     if (ranking->n_named == rules[blame->kind].max_named ||
         (budget->n_named < budget->max_named && (!is_extra || budget->n_extras < budget->max_extras)))
@@ -243,6 +265,8 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
         if (ranking_add_named(ranking, &rules[blame->kind], blame->key, blame->ns, now_ns))
             continue;
         if (!make_room(&budget, ranking, blame)) {
+            if (dominates(ranking, blame))
+                count_refusal(culprits, blame);
             ranking->rest_ns += blame->ns;
             continue;
         }
@@ -255,7 +279,18 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
     if (budget.n_named + budget.n_just_ended + budget.n_lingering > budget.max_series)
         stop_lingering(&slots->names);
     culprits->named_table->capacity = (uint64_t)budget.max_series;
-    culprits->named_table->entries = (uint64_t)budget.n_named;
+    culprits->named_table->entries = (uint64_t)(budget.n_named + budget.n_just_ended);
+}
+
+bool culprits_need_room(const struct culprits *culprits)
+{
+    uint64_t n_alive = 0;
+
+    if (culprits->named_table->entries <= culprits->named_table->capacity / 2)
+        return false;
+    FOR_EACH_NAME (name, &culprits->slots->names)
+        n_alive += lifetime_is_open(&name->life) && name->dead_since_ns == 0;
+    return n_alive < BUDGET_NAMES;
 }
 
 void culprits_close(struct culprits *culprits, const struct cgroup_name *name, uint64_t now_ns)

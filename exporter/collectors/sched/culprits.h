@@ -11,7 +11,7 @@ struct culprits {
     const struct cgroup_slots *slots;
     char family_names[N_FAMILY_NUMBERS][sizeof(union family_name) + 1]; /* empty until it is needed */
     struct table_status *named_table, *family_table;
-    struct loss *unlisted_families, *unlisted_pairs;
+    struct loss *unlisted_families, *unlisted_pairs, *refused;
 };
 
 void culprits_init(struct culprits *culprits, const struct cgroup_slots *slots, struct health *health);
@@ -19,6 +19,9 @@ void culprits_free(struct culprits *culprits);
 
 /* Empties the kernel's tables into the rankings. */
 void culprits_tick(struct culprits *culprits, uint64_t now_ns);
+
+/* Whether the budget for their series is running out, and would grow if names whose cgroups have gone were ended. */
+bool culprits_need_room(const struct culprits *culprits);
 
 /* Ends the series in which a name is the victim or the culprit. */
 void culprits_close(struct culprits *culprits, const struct cgroup_name *name, uint64_t now_ns);
