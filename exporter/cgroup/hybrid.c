@@ -43,7 +43,8 @@ static void visit(void *context, const struct cgroup_folder *directory)
     struct check *check = context;
     struct hybrid *hybrid = check->hybrid;
 
-    if (!hybrid->is_watching || hierarchy_cgroup_id(check->used, directory->path) != 0 || !is_container(check, directory))
+    if (!hybrid->is_watching || hierarchy_cgroup_id(check->used, directory->path) != 0 ||
+        !is_container(check, directory))
         return;
     if (check->missing_id == 0 || directory->id < check->missing_id)
         check->missing_id = directory->id;

@@ -40,7 +40,8 @@ static uint64_t kind_of(const struct request *request, uint32_t collectors)
     } peer = {.v6 = {0}};
     uLong hash = crc32(0, (const Bytef *)request->sender, (uInt)strlen(request->sender));
 
-    if (!request->names_client && getpeername(request->socket, &peer.any, &(socklen_t){sizeof(peer)}) == 0 && peer.any.sa_family != AF_UNIX) {
+    if (!request->names_client && getpeername(request->socket, &peer.any, &(socklen_t){sizeof(peer)}) == 0 &&
+        peer.any.sa_family != AF_UNIX) {
         peer.v4.sin_port = 0; /* the port is at the same place in both families */
         hash = crc32(hash, (const Bytef *)&peer, sizeof(peer));
     }

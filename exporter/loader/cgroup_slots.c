@@ -241,8 +241,7 @@ static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
         if (name->slot == SLOT_UNKNOWN) {
             if (name->life.ended_ns == 0 || now_ns - name->life.ended_ns >= ENDED_KEEP_NS)
                 forget(slots, name);
-        } else if (!lifetime_is_open(&name->life) ||
-                   now_ns - name->dead_since_ns >= keep_ns) {
+        } else if (!lifetime_is_open(&name->life) || now_ns - name->dead_since_ns >= keep_ns) {
             release(slots, name, NULL, now_ns);
         }
     }

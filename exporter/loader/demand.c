@@ -10,7 +10,7 @@
 
 #define DEMAND_WINDOW_NS (16 * NS_PER_SECOND)
 #define DEMAND_READS_PER_SECOND 128 /* of files, for established names that have no slot */
-#define THREADS_COST 4 /* a sum over threads counts as this many reads */
+#define THREADS_COST 4              /* a sum over threads counts as this many reads */
 #define FRESH_NS (10 * NS_PER_SECOND)
 
 void demand_update(struct demand *demand, uint64_t total_ns, uint64_t now_ns)
