@@ -1,4 +1,5 @@
 exporter_sources = files(
+  'base/checksum.c',
   'base/clock.c',
   'base/file.c',
   'base/gzip.c',

@@ -50,9 +50,9 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
               "hardirq_time or steal_time, that time is blamed on the task that was on the CPU. Physical machines have "
               "no steal time.", NUMBER, {"{{name}}": zeros(Metric("sched_exporter_feature"), "name")}),
     ], [
-        graph("Cgroups left without a name", "They count under their guest or pod, or as other. Raise --cgroup.max, or "
-              "merge short jobs with --cgroup.merge.",
-              PER_SECOND, {"{{instance}}": top(DROPPED.rate("instance", extra='reason="names_full"'))}),
+        graph("Names that ran out", "A cgroup without a name counts under its guest or pod, or as other. A culprit "
+              "without one counts as rest. Raise --cgroup.max, or merge short jobs with --cgroup.merge.",
+              PER_SECOND, {"{{instance}}": top(DROPPED.rate("instance", extra='reason=~".*names_full"'))}),
         graph("Scrapers forgotten", "More than 64 scrapers came within 5 minutes. A forgotten one misses the first "
               "seconds of new series.",
               PER_SECOND, {"{{instance}}": top(Metric("sched_exporter_scrapers_forgotten_total").rate("instance"))}),

@@ -2,8 +2,7 @@
 /* Decides whether a cgroup gets series of its own, and with which labels. pods.c has the rules for Kubernetes. */
 #pragma once
 
-#include "exporter/cgroup/hierarchy.h"
-#include "exporter/cgroup/kubelet.h"
+#include "exporter/cgroup/namer.h"
 #include "exporter/cgroup/walk.h"
 
 /* The fields before FIELD_PATH label all of a cgroup's series. The rest appear only on sched_cgroup_info. */
@@ -32,21 +31,6 @@ struct cgroup_identity {
 
 /* A NULL field becomes an empty string. Returns NULL when out of memory. */
 struct cgroup_identity *cgroup_identity_new(const char *const fields[N_FIELDS]);
-
-enum naming {
-    /* It gets no name of its own, and its tasks count under the nearest ancestor that has one. */
-    NAMING_NEVER,
-    NAMING_NOT_YET,     /* kubelet's link is probably about to appear; ask again at the next walk */
-    NAMING_NOT_FOR_NOW, /* no link and no visible workload; ask again, but there is no hurry */
-    NAMING_PROVISIONAL, /* it has no link, so its name may change */
-    NAMING_FINAL,
-};
-
-struct namer {
-    const struct options *options;
-    const struct hierarchy *hierarchy;
-    struct kubelet kubelet;
-};
 
 /*
  * `age_ns` is the time since the caller first saw the cgroup. *ret is set only for NAMING_PROVISIONAL and NAMING_FINAL,

@@ -2,7 +2,8 @@
 /* Decides how the cgroups of a Kubernetes pod are named. pods.c explains the rules. */
 #pragma once
 
-#include "exporter/cgroup/identity.h"
+#include "exporter/cgroup/namer.h"
+#include "exporter/cgroup/walk.h"
 
 struct pod_naming {
     enum naming naming;

@@ -14,13 +14,12 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/param.h>
-#include <zlib.h>
 
+#include "exporter/base/checksum.h"
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 
-/* Prometheus looks back no further than this for a sample, so a scraper that stays away longer is taken for a new one.
- */
+/* Prometheus looks back no further for a sample, so a scraper that stays away longer is taken for a new one. */
 #define ABSENCE_MAX_NS (300 * NS_PER_SECOND)
 
 /* The scrapers of the exporter's previous run come back within this time. */
@@ -38,12 +37,12 @@ static uint64_t kind_of(const struct request *request, uint32_t collectors)
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
     } peer = {.v6 = {0}};
-    uLong hash = crc32(0, (const Bytef *)request->sender, (uInt)strlen(request->sender));
+    uint32_t hash = checksum_add(0, request->sender, strlen(request->sender));
 
     if (!request->names_client && getpeername(request->socket, &peer.any, &(socklen_t){sizeof(peer)}) == 0 &&
         peer.any.sa_family != AF_UNIX) {
         peer.v4.sin_port = 0; /* the port is at the same place in both families */
-        hash = crc32(hash, (const Bytef *)&peer, sizeof(peer));
+        hash = checksum_add(hash, &peer, sizeof(peer));
     }
     return (uint64_t)collectors << 32 | hash;
 }

@@ -61,14 +61,15 @@ def test_new_kernel_threads_blocked_sites_and_interrupts_reach_prometheus_whole(
             guest.run("taskset -p 3 1")  # this load needs both CPUs
             measure(exporter, "block", state="uninterruptible", count=10, seconds=0.05)
             guest.write(f"{driver}/bind", clock)
+            rtc = guest.run("ls /sys/class/rtc").stdout.strip()  # rtc1, if the kernel still holds the old device
             # The first interrupt makes the exporter look for the new handler, and a later one counts under it.
-            wait_for(lambda: guest.run("echo +1 >/sys/class/rtc/rtc0/wakealarm", check=False)
-                     and totals(irqs, "irq").get("rtc0"), interval=0.5)
+            wait_for(lambda: guest.run(f"echo +1 >/sys/class/rtc/{rtc}/wakealarm", check=False)
+                     and totals(irqs, "irq").get(rtc), interval=0.5)
         server.wait_for_more_scrapes(2)
         [site] = {"kernel_clone", "wait_for_vfork_done"} & set(totals(sites, "site"))
-        assert not {site, "rtc0"} & known
+        assert not {site, rtc} & known
         assert server.stored_growth(sites, "site")[site] == pytest.approx(totals(sites, "site")[site], rel=0.02)
-        assert server.stored_growth(irqs, "irq")["rtc0"] == totals(irqs, "irq")["rtc0"]
+        assert server.stored_growth(irqs, "irq")[rtc] == totals(irqs, "irq")[rtc]
         assert server.stored_growth(f'{KERNEL}{{cgroup="{victim.name}"}}', "thread")["ksoftirqd"] == pytest.approx(
             totals(KERNEL, "thread", cgroup=victim.name)["ksoftirqd"], rel=0.02)
 
@@ -82,10 +83,26 @@ def test_containers_that_exist_only_in_the_v1_tree(guest):
              what="cgroup2 to let go of the cpu controller")
     victim, hog = (Cgroup(guest, mount, f"/default/{name}") for name in ("redis", "zstd"))
     guest.run(f"mkdir -p {victim.folder} {hog.folder}")
-    with Exporter(guest) as exporter:
+    with victim.workload("spin", seconds=600), Exporter(guest) as exporter:
         wait_for(lambda: "set --cgroup.hierarchy=v1" in exporter.log, what="the warning")
         assert victim.name not in names(exporter.scrape())
     with Exporter(guest, "--cgroup.hierarchy=v1") as exporter:
         spin_together(victim, hog, seconds=1)
         assert ranked(exporter, victim).value(CULPRIT, cgroup=victim.name, culprit=hog.name) > 0.2
         assert "--cgroup.hierarchy" not in exporter.log
+
+
+@pytest.mark.spoils_guest
+@only_on("6.1")
+def test_a_busy_newcomer_wins_a_name_in_a_v1_tree_without_cpuacct(guest):
+    """Such a tree has no file with a cgroup's CPU time."""
+    mount = guest.tmpdir()
+    wait_for(lambda: guest.run(f"mount -t cgroup -o cpu none {mount}", check=False).status == 0,
+             what="cgroup2 to let go of the cpu controller")
+    hog, *quiet = (Cgroup(guest, mount, f"/{name}.service") for name in ("hog", "a", "b", "c"))
+    guest.run(f"mkdir {' '.join(one.folder for one in (hog, *quiet))}")
+    with Exporter(guest, "--cgroup.hierarchy=v1", "--cgroup.max=4") as exporter:
+        named(exporter, *quiet)
+        with ready(hog.workload("spin", seconds=600)) as (spinner,):
+            spinner.start()
+            wait_for(lambda: hog.name in names(exporter.scrape()))
