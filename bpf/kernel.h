@@ -12,8 +12,6 @@
 
 #include "bpf/abi/common.h"
 
-#include "bpf/abi/common.h"
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct rq {

@@ -23,6 +23,9 @@ struct cgroup_name {
     struct lifetime life;
     struct name_totals *totals; /* the collector's, once it has had series */
 
+    uint64_t ran_ns; /* when one of its threads was last seen to be runnable, to within 30 s; or 0 */
+    struct demand demand;
+
     /* What the walks of the tree have found. */
     uint64_t newest_id;     /* the cgroup that the identity describes */
     uint64_t since_ns;      /* when it was found, or found again after being dead; 0 if at the exporter's start */
@@ -34,8 +37,6 @@ struct cgroup_name {
     bool has_fallback; /* it is inside a guest or a pod */
     bool is_needed;    /* it is a merged name, or the guest or pod of a cgroup that was denied a slot */
 
-    uint64_t ran_ns; /* when one of its threads was last seen to be runnable, to within 30 s; or 0 */
-    struct demand demand;
     bool is_denied;  /* it has run, and there was no slot for it */
     bool is_heir;    /* it is to get a slot that is being freed */
     bool is_leaving; /* its slot is being taken away */
@@ -51,9 +52,10 @@ struct cgroup_names {
     void *by_name;
 };
 
-#define FOR_EACH_NAME(name, names)                                                                                    \
-    for (struct cgroup_name **at_ = (names)->by_number, *name; at_ && at_ < (names)->by_number + (names)->end; at_++) \
-        if ((name = *at_))
+#define FOR_EACH_NAME(name, names)                                                                               \
+    for (struct cgroup_name **at_ = (names)->by_number, *(name); at_ && at_ < (names)->by_number + (names)->end; \
+         at_++)                                                                                                  \
+        if (((name) = *at_))
 
 int cgroup_names_init(struct cgroup_names *names, size_t capacity);
 void cgroup_names_free(struct cgroup_names *names);

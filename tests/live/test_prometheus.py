@@ -4,10 +4,7 @@ import contextlib
 
 import pytest
 
-from harness.blame import WAIT, named
-from harness.cgroups import Tree
 from harness.exporter import Exporter
-from harness.metrics import Scrape
 from harness.prometheus import MAJORS, Prometheus, job, target_of
 
 HISTOGRAMS = ("sched_runqueue_wait_seconds", "sched_oncpu_seconds", "sched_offcpu_seconds",
@@ -109,18 +106,3 @@ def test_openmetrics_types_reach_the_server(servers, major):
     assert metadata["sched_runqueue_wait_seconds"][0]["type"] == "histogram"
     assert metadata["sched_context_switches"][0]["type"] == "counter"
     assert metadata["sched_runqueue_longest_wait_seconds"][0]["type"] == "gauge"
-
-
-def test_a_server_that_comes_through_two_proxies_is_one_scraper(live):
-    """A second zero would make rate() count the series twice."""
-    def waits_through(proxy):
-        text = live.run(f"curl -sf --interface {proxy} -H 'X-Prometheus-Scrape-Timeout-Seconds: 10' "
-                        f"-H 'X-Forwarded-For: 192.0.2.1' http://127.0.0.1:{exporter.port}/metrics").stdout
-        return Scrape(text).value(f"{WAIT}_count", cgroup=service.name)
-
-    with Tree(live) as tree, Exporter(live) as exporter:
-        [service] = named(exporter, tree.make("api.service"))
-        assert waits_through("127.0.0.1") == 0
-        service.run_briefly()
-        assert waits_through("127.0.0.1") > 0
-        assert waits_through("127.0.0.2") > 0

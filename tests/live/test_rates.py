@@ -28,8 +28,9 @@ class Scene:
         self.flags = (*self.tree.as_hierarchy(), "--cgroup.keep=1s")
         self.place = {"cpu": procfs.usable_cpus(machine)[-1], "nice": -10}
         self.victim, steady = self.tree.make_top(VICTIM, STEADY)
-        self.loads = [stack.enter_context(self.victim.workload("spin", seconds=3600, **self.place)),
-                      stack.enter_context(steady.workload("ticker", seconds=3600, pause=0.05, busy=0.002, **self.place))]
+        loads = (self.victim.workload("spin", seconds=3600, **self.place),
+                 steady.workload("ticker", seconds=3600, pause=0.05, busy=0.002, **self.place))
+        self.loads = [stack.enter_context(load) for load in loads]
         self.numbers = itertools.count()
         self.used = {}
 

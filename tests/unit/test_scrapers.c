@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "exporter/base/clock.h"
@@ -21,6 +22,25 @@ static struct client connect_as(const char *sender)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, client.sockets), 0);
     client.request =
         (struct request){.method = "GET", .sender = sender, .is_scrape = true, .socket = client.sockets[0]};
+    return client;
+}
+
+/* The proxy's address is 127.0.0.`host`. */
+static struct client connect_through_proxy(const char *sender, uint32_t host)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK - 1 + host)}};
+    struct client client = {.sockets = {socket(AF_INET, SOCK_STREAM, 0), socket(AF_INET, SOCK_STREAM, 0)}};
+
+    assert_int_equal(bind(client.sockets[1], (struct sockaddr *)&address, sizeof(address)), 0);
+    assert_int_equal(listen(client.sockets[1], 1), 0);
+    assert_int_equal(getsockname(client.sockets[1], (struct sockaddr *)&address, &(socklen_t){sizeof(address)}), 0);
+    assert_int_equal(connect(client.sockets[0], (struct sockaddr *)&address, sizeof(address)), 0);
+    client.request = (struct request){.method = "GET",
+                                      .sender = sender,
+                                      .is_scrape = true,
+                                      .is_proxied = true,
+                                      .names_client = true,
+                                      .socket = client.sockets[0]};
     return client;
 }
 
@@ -78,6 +98,17 @@ TEST(a_server_that_comes_back_from_a_new_address_gets_no_second_zero)
     assert_int_equal(scrape(&after, 40, service), SHOW_CURRENT);
 }
 
+TEST(a_server_that_comes_through_two_proxies_gets_one_zero)
+{
+    struct client first = connect_through_proxy("10.0.0.1", 1), second = connect_through_proxy("10.0.0.1", 2);
+    const struct lifetime service = {.born_ns = AT(1)};
+
+    scrapers_init(&scrapers, AT(0));
+    assert_int_equal(scrape(&first, 10, service), SHOW_ZERO);
+    assert_int_equal(scrape(&first, 25, service), SHOW_CURRENT);
+    assert_int_equal(scrape(&second, 40, service), SHOW_CURRENT);
+}
+
 TEST(a_series_that_resumes_starts_from_its_old_total)
 {
     struct client server = connect_as("Prometheus");
@@ -109,5 +140,6 @@ TEST(scrapers_past_the_cap_are_counted_and_get_true_values)
 RUN_TESTS(CASE(each_of_two_like_servers_gets_a_zero_and_then_the_final_value),
           CASE(a_server_that_reconnects_gets_no_second_zero),
           CASE(a_server_that_comes_back_from_a_new_address_gets_no_second_zero),
+          CASE(a_server_that_comes_through_two_proxies_gets_one_zero),
           CASE(a_series_that_resumes_starts_from_its_old_total),
           CASE(scrapers_past_the_cap_are_counted_and_get_true_values))

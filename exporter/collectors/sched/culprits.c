@@ -20,7 +20,7 @@
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 
-#define HEAVY_NS 10000000
+#define HEAVY_NS 10000000ULL
 
 static const struct ranking_rules rules[N_CULPRIT_KINDS] = {
     [CULPRIT_CGROUP] = {.max_named = 5, .heavy_ns = HEAVY_NS},

@@ -30,8 +30,8 @@ static void gather_cell(struct pairs *pairs, const struct cgroup_slots *slots, s
     bool is_family = column >= SLOT_COLUMNS;
 
     if (counter_read(cell) != 0)
-        add_blame(pairs, slots, victim, is_family ? CULPRIT_FAMILY : CULPRIT_CGROUP, column - is_family * SLOT_COLUMNS,
-                  __atomic_exchange_n(cell, 0, __ATOMIC_RELAXED));
+        add_blame(pairs, slots, victim, is_family ? CULPRIT_FAMILY : CULPRIT_CGROUP,
+                  is_family ? column - SLOT_COLUMNS : column, __atomic_exchange_n(cell, 0, __ATOMIC_RELAXED));
 }
 
 void pairs_gather_victim(struct pairs *pairs, const struct cgroup_slots *slots, size_t victim)
