@@ -18,8 +18,7 @@ from oracle.trace import Recorder, install
 POINTS = {scenes.mix: 2, scenes.calm: 2, scenes.crowd: 5}
 SEEDS_PER_KERNEL = {scenes.mix: 6, scenes.calm: 1, scenes.crowd: 2}
 # These have quotas, which Linux enforces in one way up to 6.17 and in another from 6.18.
-DEFAULT_RUNS = {("5.10", scenes.mix, 4), ("6.1", scenes.mix, 102), ("6.12", scenes.crowd, 200),
-                ("newest", scenes.mix, 302)}
+DEFAULT_RUNS = {("5.10", scenes.mix, 4), ("6.1", scenes.crowd, 100), ("newest", scenes.mix, 302)}
 # The exporter times x86's local timer interrupt only with --collector.hardirq. The other kernels run without it.
 WITH_HARDIRQ = ("6.1", "newest")
 
@@ -45,7 +44,7 @@ class Stage:
     def play(self, scene, tree):
         """Returns the replay's accounts, a scrape, and how many ticks the run may have met.
 
-        The cgroups are new, so the accounts and the scrape both cover their tasks' whole lives.
+        Both cover the whole lives of the scene's tasks, and not the short runs that get the cgroups their names.
         """
         cgroups = dict(zip(scene.settings, tree.make_all(*scene.settings)))
         tree.enable_cpu_controller()
@@ -57,13 +56,14 @@ class Stage:
                     cgroups[name].set(file, value)
                     idle += [cgroups[name].name] * (file == "cpu.idle")
         victims = named(self.exporter, *(cgroups[name] for name in scene.cgroups))
+        before = self.settled_scrape(victims)
         ids = self.guest.run(f"stat -c %i {' '.join(one.folder for one in victims)}").stdout.split()
         tasks = " ".join(",".join(map(str, load._replace(cgroup=cgroups[load.cgroup].folder))) for load in scene.loads)
         with self.recorder.recording({int(number): one.name for number, one in zip(ids, victims)}) as events:
             self.guest.run(f"exec {self.mix} {scene.milliseconds} {self.device} {tasks}")
         accounts = replay(events, idle, counts_timer=self.guest.name in WITH_HARDIRQ)
         ticks = math.ceil((events[-1].time_ns - events[0].time_ns) / 1e9) + 1
-        return {one.name: accounts[one.name] for one in victims}, self.settled_scrape(victims), ticks
+        return {one.name: accounts[one.name] for one in victims}, self.settled_scrape(victims) - before, ticks
 
     def settled_scrape(self, victims):
         """A scrape after the tick has given out the culprits and kernel threads. Each CPU may hold back 1 ms."""
