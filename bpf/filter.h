@@ -21,6 +21,16 @@ static __always_inline bool filter_has(enum filter_kind kind, __u64 id)
     return bpf_map_lookup_elem(&filter, &key);
 }
 
+static __always_inline bool filter_has_task(enum filter_kind kind, __u64 id, __u64 began_ns)
+{
+    __u64 key = FILTER_KEY(kind, id);
+    __u8 *state = bpf_map_lookup_elem(&filter, &key);
+
+    if (state && began_ns > config.filter.made_ns)
+        *state = FILTER_ENDED;
+    return state && *state == FILTER_IN_FORCE;
+}
+
 static __noinline bool filter_has_cgroup_of(const struct task_struct *task)
 {
     const struct cgroup *cgroup = task_cgroup_by_helper(task, config.filter.cgroup_v1);
@@ -39,9 +49,9 @@ static __noinline bool filter_has_cgroup_of(const struct task_struct *task)
 
 /* Macros, so that an argument is evaluated only for a kind that is on. */
 #define FILTER_PASSES_CPU(cpu) (!config.filter.by[FILTER_CPU] || filter_has(FILTER_CPU, cpu))
-#define FILTER_PASSES(pid, tid, task)                                  \
-    ((!config.filter.by[FILTER_PID] || filter_has(FILTER_PID, pid)) && \
-     (!config.filter.by[FILTER_TID] || filter_has(FILTER_TID, tid)) && \
+#define FILTER_PASSES(pid, process_began_ns, tid, thread_began_ns, task)                      \
+    ((!config.filter.by[FILTER_PID] || filter_has_task(FILTER_PID, pid, process_began_ns)) && \
+     (!config.filter.by[FILTER_TID] || filter_has_task(FILTER_TID, tid, thread_began_ns)) &&  \
      (!config.filter.by[FILTER_CGROUP] || filter_has_cgroup_of(task)))
 
 static __always_inline bool filter_passes_cpu(void)
@@ -51,11 +61,15 @@ static __always_inline bool filter_passes_cpu(void)
 
 static __always_inline bool filter_passes_task(const struct task_struct *task)
 {
-    return FILTER_PASSES(task->tgid, task->pid, task);
+    return FILTER_PASSES(task->tgid, task->group_leader->start_time, task->pid, task->start_time, task);
 }
 
 static __always_inline bool filter_passes_current(void)
 {
-    return FILTER_PASSES(bpf_get_current_pid_tgid() >> 32, (__u32)bpf_get_current_pid_tgid(),
-                         (const struct task_struct *)bpf_get_current_task());
+    if (!config.filter.any)
+        return true;
+
+    const struct task_struct *task = (void *)bpf_get_current_task();
+    return FILTER_PASSES(bpf_get_current_pid_tgid() >> 32, BPF_CORE_READ(task, group_leader, start_time),
+                         (__u32)bpf_get_current_pid_tgid(), BPF_CORE_READ(task, start_time), task);
 }

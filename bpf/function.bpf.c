@@ -43,7 +43,7 @@ static __always_inline __u64 target_number(void)
 
 static __always_inline struct function_cpu *this_cpu(void)
 {
-    return array_at(&cpus, bpf_get_smp_processor_id());
+    return row_here(&cpus);
 }
 
 static __always_inline void count_loss(enum drop_reason reason)

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Times each interrupt handler, by its name, since several handlers can share one interrupt line. Handlers run with
- * interrupts off and do not nest, so one timestamp per CPU is enough.
+ * interrupts off. One may still call the handlers of other lines, as Intel VMD's does, and then its time includes
+ * theirs.
  */
 #include "bpf/abi/hardirq.h"
 #include "bpf/interrupts.h"
+
+/* A handler that has been open for longer has had its exit go unreported. */
+#define OUTER_MAX_NS 100000000
 
 SHARED_ARRAY(cpus, struct hardirq_cpu);
 
@@ -18,13 +22,19 @@ struct {
 SEC("tp_btf/irq_handler_entry")
 int hardirq_entry(const __u64 *args)
 {
-    struct hardirq_cpu *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+    struct hardirq_cpu *cpu = row_here(&cpus);
+    __u64 line = args[0], now_ns = bpf_ktime_get_ns();
 
     if (!cpu || !is_measuring())
         return 0;
-    if (is_current(cpu->since_ns))
-        cpu->drops.count[DROP_UNPAIRED]++;
-    cpu->since_ns = bpf_ktime_get_ns();
+
+    bool is_nested =
+        is_current(cpu->outer.since_ns) && cpu->outer.line != line && now_ns - cpu->outer.since_ns < OUTER_MAX_NS;
+    struct open_handler *handler = is_nested ? &cpu->inner : &cpu->outer;
+    cpu->drops.count[DROP_UNPAIRED] +=
+        is_current(cpu->inner.since_ns) + (!is_nested && is_current(cpu->outer.since_ns));
+    cpu->inner.since_ns = 0;
+    *handler = (struct open_handler){now_ns, line};
     return 0;
 }
 
@@ -39,15 +49,19 @@ int hardirq_exit(const __u64 *args)
     if (!cpu)
         return 0;
 
-    __u64 since_ns = cpu->since_ns;
-    cpu->since_ns = 0;
+    struct open_handler *handler = cpu->inner.since_ns != 0 && cpu->inner.line == args[0] ? &cpu->inner : &cpu->outer;
+    if (handler->line != args[0])
+        return 0;
+
+    __u64 since_ns = handler->since_ns;
+    handler->since_ns = 0;
     if (!is_sample(&cpu->drops, since_ns, now_ns))
         return 0;
 
     bpf_probe_read_kernel_str(name.text, sizeof(name.text), action->name);
     const __u32 *index = bpf_map_lookup_elem(&names, &name);
-    if (!index)
-        cpu->unnamed++;
+    if (!index && bpf_map_update_elem(&names, &name, &(__u32){IRQ_HISTOGRAM_WANTED}, BPF_NOEXIST) == 0)
+        cpu->added++;
     hist_add(&cpu->by_name[index ? *index % IRQ_HISTOGRAMS : IRQ_HISTOGRAM_OTHER], now_ns - since_ns);
     return 0;
 }

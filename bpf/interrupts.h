@@ -36,6 +36,11 @@ struct interrupt_cpu {
 
 SHARED_ARRAY(interrupts, struct interrupt_cpu);
 
+static __always_inline bool softirqs_are_preemptible(void)
+{
+    return bpf_core_field_exists(((struct task_struct___preempt_rt *)0)->softirq_disable_cnt);
+}
+
 static __always_inline struct interrupt_cpu *interrupts_here(void)
 {
     return array_at(&interrupts, bpf_get_smp_processor_id());
@@ -45,6 +50,9 @@ static __always_inline struct interrupt_cpu *interrupts_here(void)
 static __always_inline bool interrupt_begin(struct interrupt_cpu *cpu, enum interrupt_kind kind, __u64 now_ns)
 {
     if (!cpu || (kind == INTERRUPT_SOFT ? cpu->in_ksoftirqd : cpu->kind == INTERRUPT_SOFT))
+        return false;
+    /* Some handlers, such as Intel VMD's, only call others at once. The first of those continues the outer one. */
+    if (kind == INTERRUPT_HARD && UNLIKELY(cpu->kind == INTERRUPT_HARD) && now_ns - cpu->since_ns < BURST_GAP_NS)
         return false;
 
     /* The kind comes first, so that a hard interrupt of this very program leaves the rest alone. */

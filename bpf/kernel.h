@@ -122,6 +122,11 @@ struct task_struct {
     struct css_set *cgroups;
     struct raw_spinlock pi_lock;
     unsigned long nvcsw, nivcsw;
+    __u64 start_time;
+};
+
+struct task_struct___preempt_rt {
+    int softirq_disable_cnt;
 };
 
 struct task_struct___before_5_14 {

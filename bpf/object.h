@@ -13,6 +13,9 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* When measuring began or resumed, or MEASURING_OFF. An earlier timestamp, 0 included, starts no sample. */
 volatile __u64 measuring_since_ns SEC(".data") = MEASURING_OFF;
 
+/* Events that were lost because their CPU came online after the start, and past the spare rows. */
+volatile __u64 rowless SEC(".data");
+
 static __always_inline bool is_measuring(void)
 {
     return measuring_since_ns != MEASURING_OFF;
@@ -86,6 +89,16 @@ static __always_inline __u64 identity_of(const void *pointer)
         __atomic_fetch_add(&(counter), amount, __ATOMIC_RELAXED); \
         barrier();                                                \
     } while (0)
+
+/* This CPU's row, for a program that would lose an event without it. */
+static __always_inline void *row_here(void *rows)
+{
+    void *row = array_at(rows, bpf_get_smp_processor_id());
+
+    if (UNLIKELY(!row))
+        ATOMIC_ADD(rowless, 1);
+    return row;
+}
 
 /* Whether a timestamp starts a sample that ends now. The clock is not strictly monotonic between CPUs. */
 static __always_inline bool is_sample(struct drops *drops, __u64 since_ns, __u64 now_ns)

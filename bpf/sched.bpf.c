@@ -115,7 +115,7 @@ SEC("tp_btf/softirq_entry")
 int sched_soft_in(const __u64 *args)
 {
     if (UNLIKELY(interrupt_enter(INTERRUPT_SOFT)))
-        count_drop(DROP_UNPAIRED);
+        count_unpaired_interrupt();
     return 0;
 }
 
@@ -130,7 +130,7 @@ SEC("tp_btf/irq_handler_entry")
 int sched_hard_in(const __u64 *args)
 {
     if (UNLIKELY(interrupt_enter(INTERRUPT_HARD)))
-        count_drop(DROP_UNPAIRED);
+        count_unpaired_interrupt();
     return 0;
 }
 

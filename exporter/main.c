@@ -3,6 +3,7 @@
 
 #include "config.h"
 #include "exporter/base/log.h"
+#include "exporter/base/log_queue.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/aliases.h"
 #include "exporter/commands/check.h"
@@ -10,6 +11,7 @@
 #include "exporter/commands/help.h"
 #include "exporter/commands/report/report.h"
 #include "exporter/commands/serve.h"
+#include "exporter/commands/startup.h"
 #include "exporter/loader/privileges.h"
 #include "revision.h"
 
@@ -26,10 +28,15 @@ static int run(const struct options *options)
 {
     struct web *web = NULL;
     struct error error;
+    struct account account;
     int status = EXIT_SUCCESS;
 
-    if (privileges_check_user(options->user, &error) < 0 || aliases_check(options->cgroup_aliases, &error) < 0 ||
-        web_open(options->web_config, &web, &error) < 0) {
+    if (!options->check && startup_begin(&error) < 0) {
+        log_error("cannot start", "err", error.text);
+        return EXIT_FAILURE;
+    }
+    if (privileges_find_account(options->user, &account, &error) < 0 ||
+        aliases_check(options->cgroup_aliases, &error) < 0 || web_open(options->web_config, &web, &error) < 0) {
         log_error("bad configuration", "err", error.text);
         return EXIT_USAGE;
     }
@@ -48,6 +55,7 @@ int main(int argc, char **argv)
     struct options options;
     struct error error;
 
+    atexit(log_queue_flush);
     if (command_line_parse(argc, argv, &options, &error) < 0) {
         log_error("bad command line", "err", error.text);
         return EXIT_USAGE;

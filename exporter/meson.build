@@ -4,11 +4,14 @@ exporter_sources = files(
   'base/file.c',
   'base/gzip.c',
   'base/log.c',
+  'base/log_queue.c',
   'base/options.c',
   'base/parse.c',
   'base/ranking.c',
+  'base/source.c',
   'base/suggest.c',
   'base/target_spec.c',
+  'base/thread.c',
   'cgroup/aliases.c',
   'cgroup/hierarchy.c',
   'cgroup/hybrid.c',
@@ -57,8 +60,11 @@ exporter_sources = files(
   'commands/report/report.c',
   'commands/routes.c',
   'commands/serve.c',
+  'commands/signals.c',
+  'commands/startup.c',
   'commands/systemd.c',
   'commands/ticker.c',
+  'http/body.c',
   'http/connections.c',
   'http/listen.c',
   'http/message.c',
@@ -68,16 +74,20 @@ exporter_sources = files(
   'loader/capabilities.c',
   'loader/cgroup_names.c',
   'loader/cgroup_slots.c',
+  'loader/cgroup_survey.c',
   'loader/cgroup_tree.c',
   'loader/demand.c',
   'loader/filter.c',
   'loader/health.c',
   'loader/kernel.c',
+  'loader/name_reads.c',
   'loader/object.c',
+  'loader/object_linger.c',
   'loader/object_stats.c',
   'loader/privileges.c',
   'loader/rows.c',
   'loader/slot_contest.c',
+  'loader/thread_sweep.c',
   'registry/process_metrics.c',
   'registry/registry.c',
   'registry/selection.c',
@@ -88,7 +98,7 @@ exporter_sources = files(
   'symbols/resolver.c',
 )
 if has_web_config
-  exporter_sources += files('http/web/auth.c', 'http/web/config.c', 'http/web/reader.c', 'http/web/tls.c', 'http/web/web.c')
+  exporter_sources += files('http/web/auth.c', 'http/web/config.c', 'http/web/handshake.c', 'http/web/reader.c', 'http/web/tls.c', 'http/web/web.c')
 else
   exporter_sources += files('http/web/absent.c')
 endif

@@ -50,13 +50,14 @@ void buf_put_u64(struct buf *buf, uint64_t value)
         *--at = (char)('0' + value % 10);
 }
 
-void buf_put_seconds(struct buf *buf, uint64_t ns)
+void buf_put_seconds(struct buf *buf, wide_t ns)
 {
-    uint32_t fraction = ns % 1000000000;
+    uint64_t seconds = (uint64_t)(ns / 1000000000);
+    uint32_t fraction = (uint32_t)((uint64_t)ns - seconds * 1000000000);
     char text[10] = ".";
     size_t len = sizeof(text);
 
-    buf_put_u64(buf, ns / 1000000000);
+    buf_put_u64(buf, seconds);
     if (fraction == 0)
         return;
     for (size_t i = len - 1; i > 0; i--, fraction /= 10)

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "metrics/wide.h"
+
 #define BUF_MAX (256u << 20)
 
 /* It remembers its first failure and ignores later writes, so a writer checks only once. All zeros is empty. */
@@ -48,7 +50,7 @@ static inline void buf_putc(struct buf *buf, char c)
 
 void buf_put_u64(struct buf *buf, uint64_t value);
 /* Writes nanoseconds as exact decimal seconds, with no trailing zeros. */
-void buf_put_seconds(struct buf *buf, uint64_t ns);
+void buf_put_seconds(struct buf *buf, wide_t ns);
 void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The contents as a C string, valid until the next write. Empty after a failure. */

@@ -112,7 +112,10 @@ static void put_series(struct writer *writer, const struct family *family, const
         put_histogram(writer, family->metric->name, series);
     } else {
         put_name(writer->out, family->metric->name, "", series->labels);
-        (family->in_ns ? buf_put_seconds : buf_put_u64)(writer->out, series->value);
+        if (family->in_ns)
+            buf_put_seconds(writer->out, series->value);
+        else
+            buf_put_u64(writer->out, (uint64_t)series->value);
     }
     buf_putc(writer->out, '\n');
 }

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "metrics/wide.h"
+
 /*
  * How a row of counters maps to Prometheus' buckets. Counter 0 holds everything up to 2^floor_log2 seconds. Each later
  * counter's upper bound is 2^(2^-schema) times the one before, and the last counter has no upper bound.
@@ -22,7 +24,7 @@ struct histogram_layout {
 
 struct histogram {
     const struct histogram_layout *layout;
-    uint64_t sum_ns;
+    wide_t sum_ns;
     uint64_t buckets[];
 };
 

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "metrics/wide.h"
+
 /* When a series has existed. All zeros is one that has not begun. */
 struct lifetime {
     uint64_t born_ns;
@@ -54,7 +56,7 @@ static inline enum showing lifetime_showing(const struct lifetime *life, const s
     return life->resumed_ns > viewer->last_ns ? SHOW_RESUMED : SHOW_CURRENT;
 }
 
-static inline uint64_t showing_value(enum showing showing, uint64_t resumed, uint64_t current)
+static inline wide_t showing_value(enum showing showing, wide_t resumed, wide_t current)
 {
     if (showing == SHOW_CURRENT)
         return current;

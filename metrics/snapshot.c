@@ -65,6 +65,8 @@ struct family *snapshot_family(struct snapshot *snapshot, const struct metric *m
 {
     struct family *family;
 
+    if (snapshot->is_stale && metric->is_from_tick)
+        return NULL;
     for (family = snapshot->first; family; family = family->next)
         if (family->metric == metric)
             return family;
@@ -121,7 +123,7 @@ static struct series *add_series(struct family *family, const struct labels *lab
     return series;
 }
 
-void family_add(struct family *family, const struct labels *labels, uint64_t value)
+void family_add(struct family *family, const struct labels *labels, wide_t value)
 {
     struct series *series = add_series(family, labels, 0);
 

@@ -24,6 +24,7 @@ struct metric {
     enum metric_type type;
     const char *name;
     const char *help;
+    bool is_from_tick; /* a gauge that the tick measures, so that it is out of date in a stale snapshot */
 };
 
 /* A set of labels: this one plus those of `parent`. Series share sets, so each label is cleaned and rendered once. */
@@ -39,7 +40,7 @@ struct series {
     struct series *next;
     const struct labels *labels;
     union {
-        uint64_t value;
+        wide_t value; /* only nanoseconds may pass 64 bits */
         struct histogram *histogram;
     };
 };
@@ -54,7 +55,10 @@ struct family {
 
 /* All zeros is empty. */
 struct snapshot {
-    struct viewer viewer; /* set it before anything is added */
+    /* Set these two before anything is added. */
+    struct viewer viewer;
+    bool is_stale; /* leave out the metrics that are from the tick */
+
     struct family *first, *last;
     struct chunk *chunks;
     size_t bytes;
@@ -71,7 +75,7 @@ void *snapshot_allocate(struct snapshot *snapshot, size_t size);
 /* Forgets the families that were added after `last`, an earlier value of snapshot->last. */
 void snapshot_truncate(struct snapshot *snapshot, struct family *last);
 
-/* Finds or adds the family of a metric. A family with no series is not encoded. */
+/* Finds or adds the family of a metric. A family with no series is not encoded. A stale one is NULL. */
 struct family *snapshot_family(struct snapshot *snapshot, const struct metric *metric);
 
 /* `name` must outlive the snapshot. */
@@ -80,13 +84,13 @@ const struct labels *snapshot_label(struct snapshot *snapshot, const struct labe
 const struct labels *snapshot_label_number(struct snapshot *snapshot, const struct labels *parent, const char *name,
                                            unsigned value);
 
-void family_add(struct family *family, const struct labels *labels, uint64_t value);
+void family_add(struct family *family, const struct labels *labels, wide_t value);
 /* Returns an empty histogram for the caller to fill. */
 struct histogram *family_add_histogram(struct family *family, const struct labels *labels,
                                        const struct histogram_layout *layout);
 
 static inline void snapshot_add(struct snapshot *snapshot, const struct metric *metric, const struct labels *labels,
-                                uint64_t value)
+                                wide_t value)
 {
     family_add(snapshot_family(snapshot, metric), labels, value);
 }

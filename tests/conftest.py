@@ -1,5 +1,6 @@
 """The machines that tests ask for, an order in which each kernel boots once, and the run's last line."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -14,12 +15,25 @@ pytest.register_assert_rewrite("harness", "dashboards", "incidents", "lint", "li
 from harness.guest import KERNELS, Guest, GuestPool  # noqa: E402
 from harness.machine import Host, host_can_load_bpf  # noqa: E402
 from harness.soak import soak  # noqa: E402
+from lint.builds import host_running, sanitized_build  # noqa: E402
 
 MACHINE_FIXTURES = ("live", "guest", "machine")
-POOL = pytest.StashKey()
+POOL, TALLY = pytest.StashKey(), pytest.StashKey()
 # These measure no time, so they can run while the long soak does.
 UNTIMED = ("dashboards/test_lint.py", "dashboards/test_schema.py", "dashboards/test_source.py", "fuzz/", "lint/",
            "packages/", "rules/test_rules.py", "scripts/")
+# These mostly wait, and count nothing that another test could add to. The default run has several going at once.
+SIDE_BY_SIDE = (*UNTIMED, "oracle/test_replay.py", "promise/test_static.py", *(
+    f"live/test_{name}.py" for name in ("aliases cgroup_names flags formats health http large limits pods prometheus "
+                                        "soak start stuck systemd web_config").split()))
+# Under emulation, each start of the exporter takes about 5 s on the two older kernels and 20 s on the newer ones. So
+# the default run has only these on each guest, less those that are marked slow_on.
+BY_DEFAULT = {
+    "5.10": ("",),
+    "6.1": ("incidents/", "oracle/", "promise/", "guest/test_stacks.py"),
+    "6.12": (),
+    "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_interrupts.py::test_waits", "oracle/"),
+}
 
 
 @functools.cache
@@ -28,6 +42,7 @@ def live_name():
 
 
 def pytest_configure(config):
+    config.stash[TALLY] = os.environ.pop("SCHED_EXPORTER_TALLY", None)
     config.stash[POOL] = GuestPool()
     config.add_cleanup(config.stash[POOL].close)
 
@@ -73,22 +88,29 @@ def boot(request):
 
 
 @pytest.fixture(scope="session")
-def long_soak(host):
-    """A Future for the scrapes of a soak of 10 minutes, which runs in the background."""
-    stop = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(soak, host, seconds=600, interval=1, stop=stop)
-        stop.set()
+def long_soaks(host):
+    """Futures for the scrapes of three soaks of 20 minutes, which run in the background."""
+    def run(machine, seed, stop):
+        with machine as entered:
+            return soak(entered, 1200, seed, stop)
+
+    machines = {"plain": contextlib.nullcontext(host), "asan": host_running(sanitized_build()), "guest": Guest("6.12")}
+    stops = {kind: threading.Event() for kind in machines}
+    with ThreadPoolExecutor(len(machines)) as pool:
+        yield {kind: pool.submit(run, machine, seed, stops[kind])
+               for seed, (kind, machine) in enumerate(machines.items())}
+        for stop in stops.values():
+            stop.set()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def start_long_soak(request):
     if has_long_soak(request.session.items) and host_can_load_bpf():
-        request.getfixturevalue("long_soak")
+        request.getfixturevalue("long_soaks")
 
 
 def has_long_soak(items):
-    return any("long_soak" in item.fixturenames for item in items)
+    return any("long_soaks" in item.fixturenames for item in items)
 
 
 def phase(item):
@@ -118,14 +140,23 @@ def machine_name(item):
     return next((params[fixture] for fixture in MACHINE_FIXTURES if fixture in params), "host")
 
 
+def runs_by_default(item):
+    name = machine_name(item)
+    if any(name in mark.args for mark in item.iter_markers("slow_on")):
+        return False
+    return name == "host" or "live" in item.fixturenames or item.nodeid.startswith(BY_DEFAULT[name])
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SIDE_BY_SIDE) and machine_name(item) == "host" and not item.get_closest_marker("timed"):
+            item.add_marker("side_by_side")
     # pytest's own grouping by parameter splits files, which would start their shared exporters again.
     written = {item: index for index, item in enumerate(items)}
     yield
     if not os.environ.get("SCHED_EXPORTER_SLOW"):
-        items[:] = [item for item in items
-                    if not any(machine_name(item) in mark.args for mark in item.iter_markers("slow_on"))]
+        items[:] = filter(runs_by_default, items)
     items.sort(key=lambda item: ("boot" in item.fixturenames, ("host", *KERNELS).index(machine_name(item)),
                                  bool(item.get_closest_marker("spoils_guest")), written[item]))
     if has_long_soak(items):
@@ -153,9 +184,16 @@ def pytest_runtest_makereport(item):
 
 
 def pytest_unconfigure(config):
+    """The file SCHED_EXPORTER_TALLY carries the counts from one part of the default run to the next."""
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if not reporter or config.option.collectonly or config.option.help:
+    if not reporter or hasattr(config, "workerinput") or config.option.collectonly or config.option.help:
         return
     failed = {report.nodeid for outcome in ("failed", "error") for report in reporter.stats.get(outcome, [])}
     passed = {report.nodeid for report in reporter.stats.get("passed", [])} - failed
-    reporter.write_line(f"{len(passed)} passed, {len(failed)} failed")
+    counts = len(passed), len(failed)
+    if tally := config.stash[TALLY]:
+        with open(tally, "a+") as file:
+            print(*counts, file=file)
+            file.seek(0)
+            counts = [sum(map(int, column)) for column in zip(*map(str.split, file))]
+    reporter.write_line("{} passed, {} failed".format(*counts))

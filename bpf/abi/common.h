@@ -57,7 +57,7 @@ struct plain_cpu {
     struct drops drops;
     struct plain_event {
         __u64 count;
-        __u64 since_ns;
+        __u64 since_ns, outer_since_ns;
         struct hist duration;
     } events[PLAIN_EVENTS];
 } ROW_ALIGNED;
@@ -72,7 +72,14 @@ enum filter_kind {
 };
 #define FILTER_KEY(kind, id) ((__u64)(id) << 2 | (kind))
 
+/* The value under a key. */
+enum filter_state {
+    FILTER_ENDED, /* the task has ended, and its id may belong to another */
+    FILTER_IN_FORCE,
+};
+
 struct filter_config {
+    __u64 made_ns; /* a task that began later is not the one that was meant */
     bool by[N_FILTER_KINDS];
     bool any;
     bool cgroup_v1; /* the host has no cgroup2, so follow the cpu controller's hierarchy */

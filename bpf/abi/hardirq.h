@@ -6,6 +6,7 @@
 
 #define IRQ_HISTOGRAMS 64
 #define IRQ_HISTOGRAM_OTHER 0
+#define IRQ_HISTOGRAM_WANTED IRQ_HISTOGRAMS /* the probe has added the name, and counts it as "other" meanwhile */
 
 /* The key of the map "names", which gives the index of a handler's histogram. Zeros fill the rest. */
 struct irq_name {
@@ -14,7 +15,9 @@ struct irq_name {
 
 struct hardirq_cpu {
     struct drops drops;
-    __u64 since_ns;
-    __u64 unnamed; /* runs of a handler that is not in "names" */
+    struct open_handler {
+        __u64 since_ns, line;
+    } outer, inner;
+    __u64 added; /* names that this CPU has added to "names" */
     struct hist by_name[IRQ_HISTOGRAMS];
 } ROW_ALIGNED;

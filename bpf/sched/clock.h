@@ -163,7 +163,8 @@ static __always_inline void clock_accept(struct sched_cpu *cpu, struct interrupt
 
     /* An interrupt cannot outlast a switch. Its exit was not reported, or PREEMPT_RT has preempted it. */
     if (UNLIKELY(irq->kind != INTERRUPT_NONE)) {
-        cpu->drops.count[DROP_UNPAIRED]++;
+        if (!config.filter.any && !(softirqs_are_preemptible() && irq->kind == INTERRUPT_SOFT))
+            cpu->drops.count[DROP_UNPAIRED]++;
         interrupt_close(irq);
     }
     irq->has_news = false;

@@ -77,6 +77,20 @@ static __always_inline bool is_wanted(const struct task_struct *task)
     return !config.filter.any || is_wanted_by_filter(task);
 }
 
+/* Under a filter, a lost sample counts only if the sample would have. */
+static __always_inline void count_drop_of(const struct task_struct *task, enum drop_reason reason)
+{
+    if (is_wanted(task))
+        count_drop(reason);
+}
+
+/* An interrupt is no task's sample, so it does not count under a filter. */
+static __always_inline void count_unpaired_interrupt(void)
+{
+    if (!config.filter.any)
+        count_drop(DROP_UNPAIRED);
+}
+
 static __always_inline void note_task(struct task_note *note, const struct task_struct *task, __u32 slot)
 {
     __builtin_memcpy(note->comm, task->comm, sizeof(note->comm));

@@ -40,7 +40,7 @@ static __noinline enum slice_kind review_slice(struct sched_cpu *cpu, const stru
         return SLICE_KNOWN;
     }
     if (tid == 0 || began_as == 0 || task_switches(task) != (__u16)(cpu->running_switches + 1)) {
-        cpu->drops.count[DROP_UNPAIRED]++;
+        count_drop_of(task, DROP_UNPAIRED);
         set_running(cpu, SLOT_UNKNOWN, cpu->slice_since_ns);
         return SLICE_UNKNOWN;
     }
@@ -108,7 +108,8 @@ static __always_inline void switch_out(struct sched_cpu *cpu, const struct inter
     struct thread *thread = thread_get(task->pid);
     if (UNLIKELY(!thread)) {
         /* The time off the CPU is lost. So is the wait, but a blocked task's wakeup will count that. */
-        cpu->drops.count[DROP_THREAD_TABLE_FULL] += is_blocked ? 1 : 2;
+        if (is_wanted(task))
+            cpu->drops.count[DROP_THREAD_TABLE_FULL] += is_blocked ? 1 : 2;
         return;
     }
 
@@ -225,6 +226,8 @@ static __always_inline void switch_tasks(const __u64 *args)
     struct interrupt_cpu *irq = array_at(&interrupts, cpu_number);
 
     if (UNLIKELY(!cpu || !irq || !is_measuring())) {
+        if (!cpu)
+            ATOMIC_ADD(rowless, 1);
         if (state & TASK_DEAD)
             thread_forget(prev->pid);
         return;

@@ -21,12 +21,12 @@ static __noinline struct thread *wake_start_over(const struct task_struct *task,
     struct thread *thread = thread_get(task->pid);
 
     if (!thread) {
-        count_drop(DROP_THREAD_TABLE_FULL);
+        count_drop_of(task, DROP_THREAD_TABLE_FULL);
         return NULL;
     }
     /* A new task may find the entry of an earlier one with its tid, whose exit was not reported. */
     if (!is_new && thread_missed_a_switch(thread, task))
-        count_drop(DROP_UNPAIRED);
+        count_drop_of(task, DROP_UNPAIRED);
     thread->switched_ns = 0;
     thread->switches = task_switches(task);
     thread->off_state = OFF_SLEEP;

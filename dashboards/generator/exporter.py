@@ -56,6 +56,12 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
         graph("Scrapers forgotten", "More than 64 scrapers came within 5 minutes. A forgotten one misses the first "
               "seconds of new series.",
               PER_SECOND, {"{{instance}}": top(Metric("sched_exporter_scrapers_forgotten_total").rate("instance"))}),
+    ], [
+        graph("Age of the last tick", "Up to 1 s is normal. Above 5 s the exporter is starved, and leaves out the "
+              "gauges of ongoing waits.",
+              SECONDS, {"{{instance}}": top(Metric("sched_exporter_tick_age_seconds").gauge(by="instance"))}),
+        graph("Stuck sources", "A file or directory that does not answer. Look for a hung mount.",
+              NUMBER, {"{{source}}": Metric("sched_exporter_source_stuck").gauge("sum", "source")}),
     ]],
     "What does it cost?": [[
         graph("CPUs in probes", "Paid by the measured tasks. More than 1% of a node's CPUs deserves a filter.",

@@ -280,6 +280,33 @@ groups:
           description: No target matches the job in the rule instance:sched_exporter:up.
           runbook: docs/alerts.md#schedexporterabsent
 
+      - alert: SchedExporterStale
+        expr: sched_exporter_tick_age_seconds > 5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The exporter answers, but no longer updates its figures.
+          description: The last tick on {{ $labels.instance }} was {{ $value | humanizeDuration }} ago.
+          runbook: docs/alerts.md#schedexporterstale
+
+      - alert: SchedExporterSourceStuck
+        expr: sched_exporter_source_stuck == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Something that the exporter reads has stopped answering.
+          description: The source {{ $labels.source }} on {{ $labels.instance }} is stuck.
+          runbook: docs/alerts.md#schedexportersourcestuck
+
+      - alert: SchedExporterPaused
+        expr: sched_exporter_paused == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The exporter has been left paused.
+          description: Measuring is paused on {{ $labels.instance }}, so no scheduling alert can fire for it.
+          runbook: docs/alerts.md#schedexporterpaused
+
       - alert: SchedCollectorDown
         expr: sched_exporter_collector_success == 0
         for: 5m

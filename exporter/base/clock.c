@@ -34,3 +34,9 @@ uint64_t clock_now_ns(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec - namespace_offset_ns;
 }
+
+struct timespec clock_deadline(uint64_t at_ns)
+{
+    at_ns += namespace_offset_ns;
+    return (struct timespec){(time_t)(at_ns / NS_PER_SECOND), (long)(at_ns % NS_PER_SECOND)};
+}

@@ -2,6 +2,7 @@
 #include "exporter/base/gzip.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (15 + 16)
@@ -27,4 +28,39 @@ void gzip_in_place(struct buf *buf)
     *buf = packed;
     if (r != Z_STREAM_END)
         buf->error = -ENOMEM;
+}
+
+struct gzip_reader {
+    z_stream stream;
+    struct buf packed;
+};
+
+struct gzip_reader *gzip_reader_new(struct buf *packed)
+{
+    struct gzip_reader *reader = packed->error ? NULL : malloc(sizeof(*reader));
+
+    if (reader)
+        *reader = (struct gzip_reader){{.next_in = (Bytef *)packed->data, .avail_in = (uInt)packed->len}, *packed};
+    if (reader && inflateInit2(&reader->stream, GZIP_WINDOW_BITS) == Z_OK)
+        return reader;
+    free(reader);
+    buf_free(packed);
+    return NULL;
+}
+
+void gzip_reader_free(struct gzip_reader *reader)
+{
+    if (!reader)
+        return;
+    inflateEnd(&reader->stream);
+    buf_free(&reader->packed);
+    free(reader);
+}
+
+size_t gzip_reader_read(struct gzip_reader *reader, char *out, size_t room)
+{
+    reader->stream.next_out = (Bytef *)out;
+    reader->stream.avail_out = (uInt)room;
+    inflate(&reader->stream, Z_NO_FLUSH);
+    return room - reader->stream.avail_out;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "exporter/base/log_queue.h"
 #include "metrics/text.h"
 
 static enum log_level least_level = LOG_LEVEL_INFO;
@@ -70,5 +71,5 @@ void log_write(enum log_level level, const char *message, ...)
         put_pair(&line, key, va_arg(pairs, const char *));
     va_end(pairs);
     buf_puts(&line, line_format == LOG_FORMAT_JSON ? "}\n" : "\n");
-    fputs(buf_string(&line), stderr);
+    log_queue_add(line.data, line.error ? 0 : line.len);
 }

@@ -21,7 +21,7 @@ enum log_format {
 void log_configure(enum log_level least, enum log_format format);
 bool log_enabled(enum log_level level);
 
-/* Writes one line to standard error. After the message come keys and values, all strings, and then NULL. */
+/* Queues one line for standard error. After the message come keys and values, all strings, and then NULL. */
 void log_write(enum log_level level, const char *message, ...) __attribute__((sentinel));
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__, NULL)

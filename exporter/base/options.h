@@ -60,7 +60,8 @@ struct options {
 
     struct string_list listen_addresses;
     const char *telemetry_path, *web_config;
-    bool no_native_histograms, lifecycle, systemd_socket;
+    uint64_t max_scrapes; /* 0 for any number */
+    bool no_native_histograms, no_process_metrics, lifecycle, systemd_socket;
 
     bool disable_default_collectors;
     enum collector_flag collectors[COLLECTORS_MAX]; /* in the order of collector_types */

@@ -75,7 +75,7 @@ struct ranked *ranking_find_named(const struct ranking *ranking, uint64_t key)
     return find(ranking, 0, ranking->n_named, key);
 }
 
-bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, uint64_t *ret_ns)
+bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, wide_t *ret_ns)
 {
     enum showing showing = lifetime_showing(&ranked->life, viewer);
 

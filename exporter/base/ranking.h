@@ -15,15 +15,15 @@
 
 struct ranked {
     uint64_t key;
-    uint64_t total_ns;
-    uint64_t resumed_total_ns; /* its total when it last got its name back */
-    uint64_t weight_ns;        /* a moving average of the time that it gains per second */
-    uint64_t heavy_at_ns;      /* when it last gained heavy_ns in a second */
-    struct lifetime life;      /* of its series, which is open while it is named */
+    wide_t total_ns;
+    wide_t resumed_total_ns; /* its total when it last got its name back */
+    uint64_t weight_ns;      /* a moving average of the time that it gains per second */
+    uint64_t heavy_at_ns;    /* when it last gained heavy_ns in a second */
+    struct lifetime life;    /* of its series, which is open while it is named */
 };
 
 struct ranking {
-    uint64_t rest_ns;
+    wide_t rest_ns;
     size_t n_named, n_entries; /* the named entries come first, then the remembered ones */
     struct ranked *entries;
 };
@@ -59,7 +59,7 @@ void ranking_unname(struct ranking *ranking, struct ranked *named, uint64_t now_
 struct ranked *ranking_find_named(const struct ranking *ranking, uint64_t key);
 
 /* Whether a viewer gets this entry's series, and if so with which value. */
-bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, uint64_t *ret_ns);
+bool ranked_show(const struct ranked *ranked, const struct viewer *viewer, wide_t *ret_ns);
 
 /* Drops a key and its total, for when the key is about to be reused for something else. */
 void ranking_forget(struct ranking *ranking, uint64_t key);

@@ -154,43 +154,69 @@ static bool is_same(const struct stat *a, const struct stat *b)
            a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-static int read_table(const struct aliases *aliases, struct alias_table *table, struct error *error)
+static int read_table(struct aliases_job *job, struct error *error)
 {
-    if (aliases->read.st_mode != 0 && (!S_ISREG(aliases->read.st_mode) || aliases->read.st_size > FILE_BYTES_MAX))
+    if (job->read.st_mode != 0 && (!S_ISREG(job->read.st_mode) || job->read.st_size > FILE_BYTES_MAX))
         return error_set(error, -EINVAL, "give a regular file of at most %d MiB", FILE_BYTES_MAX >> 20);
 
-    int r = file_read(&table->text, "%s", aliases->path);
+    int r = file_read(&job->table.text, "%s", job->path);
     if (r < 0)
         return error_set(error, -EINVAL, "%s; give a file that every user may read", strerror(-r));
-    return alias_table_parse(table, error);
+    return alias_table_parse(&job->table, error);
 }
 
-static int load(struct aliases *aliases, struct error *error)
+static int load(struct aliases_job *job, struct error *error)
 {
-    struct alias_table table = {0};
     struct error reason;
 
-    aliases->read = aliases->seen;
-    int r = read_table(aliases, &table, &reason);
+    job->read = job->seen;
+    int r = read_table(job, &reason);
+    job->has_table = r == 0;
     if (r < 0) {
-        alias_table_free(&table);
-        return error_set(error, r, "--cgroup.aliases: %.300s: %.400s", aliases->path, reason.text);
+        alias_table_free(&job->table);
+        return error_set(error, r, "--cgroup.aliases: %.300s: %.400s", job->path, reason.text);
     }
-    alias_table_free(&aliases->table);
-    aliases->table = table;
     return 0;
+}
+
+static void load_if_changed(void *argument)
+{
+    struct aliases_job *job = argument;
+    struct stat before = job->seen;
+    struct error error;
+
+    /* A shell's > empties the file first, and the command may take a moment to fill it. */
+    job->seen = status_of(job->path);
+    if ((job->must_read || (is_same(&job->seen, &before) && !is_same(&job->seen, &job->read))) && load(job, &error) < 0)
+        log_warn("keeping the last good aliases", "err", error.text);
+}
+
+static void take_table(struct aliases *aliases)
+{
+    if (!aliases->job.has_table)
+        return;
+    alias_table_free(&aliases->table);
+    aliases->table = aliases->job.table;
+    aliases->job.table = (struct alias_table){0};
+    aliases->job.has_table = false;
 }
 
 int aliases_open(struct aliases *aliases, const char *path, struct error *error)
 {
     if (!path)
         return 0;
-    *aliases = (struct aliases){.path = path, .seen = status_of(path)};
-    return load(aliases, error);
+    *aliases = (struct aliases){.job = {path, .seen = status_of(path)}};
+    source_open(&aliases->source, "aliases", load_if_changed, &aliases->job);
+
+    int r = load(&aliases->job, error);
+    take_table(aliases);
+    return r;
 }
 
 void aliases_close(struct aliases *aliases)
 {
+    source_close(&aliases->source);
+    alias_table_free(&aliases->job.table);
     alias_table_free(&aliases->table);
 }
 
@@ -205,15 +231,14 @@ int aliases_check(const char *path, struct error *error)
 
 void aliases_follow(struct aliases *aliases)
 {
-    struct stat before = aliases->seen;
-    struct error error;
-
-    if (!aliases->path)
+    if (!aliases->job.path)
         return;
-    /* A shell's > empties the file first, and the command may take a moment to fill it. */
-    aliases->seen = status_of(aliases->path);
-    if (is_same(&aliases->seen, &before) && !is_same(&aliases->seen, &aliases->read) && load(aliases, &error) < 0)
-        log_warn("keeping the last good aliases", "err", error.text);
+    if (source_is_free(&aliases->source)) {
+        aliases->job.must_read = aliases->is_due;
+        aliases->is_due = false;
+    }
+    if (source_run(&aliases->source))
+        take_table(aliases);
 }
 
 const char *aliases_find(const struct aliases *aliases, const char *path, const char *container_id)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "exporter/base/error.h"
+#include "exporter/base/source.h"
 #include "metrics/buf.h"
 
 struct alias_table {
@@ -14,9 +15,16 @@ struct alias_table {
 
 /* All zeros has no aliases. */
 struct aliases {
-    const char *path;
-    struct stat read, seen; /* the file when it was last read, and at the last aliases_follow */
     struct alias_table table;
+    struct source source;
+    bool is_due; /* set it to have the file read even if it looks unchanged */
+
+    struct aliases_job {
+        const char *path;
+        struct stat read, seen; /* the file when it was last read, and when it was last looked at */
+        bool must_read, has_table;
+        struct alias_table table;
+    } job;
 };
 
 /* `path` may be NULL. */
@@ -26,7 +34,10 @@ void aliases_close(struct aliases *aliases);
 /* Whether aliases_open would succeed. */
 int aliases_check(const char *path, struct error *error);
 
-/* Reads the file again once it has changed and then stayed the same for two calls. A bad file is logged and ignored. */
+/*
+ * Reads the file again once it has changed and then stayed the same for two calls. A bad file is logged and ignored.
+ * It calls source_finish.
+ */
 void aliases_follow(struct aliases *aliases);
 
 /* The alias of a cgroup's path, or else of its container id, which may be empty. Returns "" if there is none. */

@@ -5,17 +5,24 @@
  */
 #pragma once
 
+#include "exporter/base/source.h"
 #include "exporter/cgroup/hierarchy.h"
 
 struct hybrid {
-    bool is_watching; /* there is another tree, and no warning has been given */
-    struct hierarchy unused;
-    uint64_t suspect_id; /* a container that was missing at the last check */
+    struct source source;
     uint64_t due_ns;
+
+    /* The source's job. */
+    const struct options *options;
+    const struct hierarchy *used;
+    struct hierarchy unused;
+    bool is_watching;    /* there is another tree, and no warning has been given */
+    uint64_t suspect_id; /* a container that was missing at the last check */
+    uint64_t missing_id; /* the same, at this check */
 };
 
 void hybrid_open(struct hybrid *hybrid, const struct options *options, const struct hierarchy *used);
+void hybrid_close(struct hybrid *hybrid);
 
-/* Call often. `has_changed` says that cgroups have been made since the last call. */
-void hybrid_check(struct hybrid *hybrid, const struct options *options, const struct hierarchy *used, bool has_changed,
-                  uint64_t now_ns);
+/* Call often. `has_changed` says that cgroups have been made since the last call. It calls source_finish. */
+void hybrid_check(struct hybrid *hybrid, bool has_changed);

@@ -49,7 +49,17 @@ static void spell_in_kubernetes(const struct cgroup_layout *layout, const struct
     fields[FIELD_CGROUP] = buf_string(name);
 }
 
-enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+static bool is_kubelets(const struct cgroup_folder *directory)
+{
+    return *directory->layout.pod_uid && directory->layout.kind != CGROUP_POD_HELPER && !directory->is_merged;
+}
+
+bool cgroup_identify_reads_files(const struct namer *namer, const struct cgroup_folder *directory)
+{
+    return is_kubelets(directory) && pods_judge_reads_files(namer, directory);
+}
+
+enum naming cgroup_identify(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                             struct cgroup_identity **ret)
 {
     const struct cgroup_layout *layout = &directory->layout;
@@ -65,7 +75,7 @@ enum naming cgroup_identify(struct namer *namer, const struct cgroup_folder *dir
     struct pod_naming in_pod = {NAMING_FINAL};
     AUTO_BUF name = {0};
 
-    if (*layout->pod_uid && layout->kind != CGROUP_POD_HELPER && !directory->is_merged) {
+    if (is_kubelets(directory)) {
         pods_judge(namer, directory, age_ns, &in_pod);
         if (in_pod.naming < NAMING_PROVISIONAL)
             return in_pod.naming;

@@ -10,7 +10,6 @@
 #include "exporter/base/util.h"
 
 #define LINKS_MAX 8192
-#define LINKS_STEP 64
 #define SURE_ID_LEN 12 /* fewer digits of an id may fit another container too */
 
 /*
@@ -56,81 +55,112 @@ bool kubelet_parse_link(const char *name, const char *target, struct kubelet_lin
     return true;
 }
 
-static void warn_once(struct kubelet *kubelet, const char *message)
+static void warn_once(struct kubelet_job *job, const char *message)
 {
-    if (!kubelet->has_warned)
+    if (!job->has_warned)
         log_warn(message);
-    kubelet->has_warned = true;
+    job->has_warned = true;
 }
 
-static void open_directory(struct kubelet *kubelet)
+static void open_directory(struct kubelet_job *job)
 {
-    int fd = file_open_in_root(kubelet->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
+    int fd = file_open_in_root(job->rootfs, "/var/log/containers", O_RDONLY | O_DIRECTORY);
     DIR *opened = fd >= 0 ? fdopendir(fd) : NULL;
 
     if (!opened) {
         close_pointer(&fd);
-        if (fd == -EACCES && !kubelet->directory)
-            warn_once(kubelet, "cannot read /var/log/containers, so pods go by their ids; start as root or with "
-                               "CAP_DAC_READ_SEARCH");
+        if (fd == -EACCES && !job->directory)
+            warn_once(job, "cannot read /var/log/containers, so pods go by their ids; start as root or with "
+                           "CAP_DAC_READ_SEARCH");
         return;
     }
-    if (kubelet->directory)
-        closedir(kubelet->directory);
-    kubelet->directory = opened;
+    if (job->directory)
+        closedir(job->directory);
+    job->directory = opened;
 }
 
-bool kubelet_follow(struct kubelet *kubelet)
+/* Opens the directory, again if it has been replaced. */
+static bool has_changed(struct kubelet_job *job)
 {
-    struct stat before = kubelet->status, *now = &kubelet->status;
+    struct stat before = job->status, *now = &job->status;
 
-    open_directory(kubelet);
-    if (!kubelet->directory || fstat(dirfd(kubelet->directory), now) < 0)
+    open_directory(job);
+    if (!job->directory || fstat(dirfd(job->directory), now) < 0)
         return false;
     /* A container's mount of the old directory never shows the new one. */
     if (now->st_nlink == 0 && before.st_nlink == 0)
-        warn_once(kubelet, "/var/log/containers was removed, so new pods go by their ids; if the exporter runs in a "
-                           "container, restart it once the directory is back");
+        warn_once(job, "/var/log/containers was removed, so new pods go by their ids; if the exporter runs in a "
+                       "container, restart it once the directory is back");
     return now->st_ino != before.st_ino || now->st_mtim.tv_sec != before.st_mtim.tv_sec ||
            now->st_mtim.tv_nsec != before.st_mtim.tv_nsec;
 }
 
-void kubelet_close(struct kubelet *kubelet)
+static void read_links(void *argument)
 {
-    if (kubelet->directory)
-        closedir(kubelet->directory);
-    free(kubelet->links);
-    *kubelet = (struct kubelet){0};
-}
+    struct kubelet_job *job = argument;
+    /* A link that is made in the same clock tick as the one before leaves the directory's time as it is. */
+    bool had_changed = job->has_changed;
 
-static void read_links(struct kubelet *kubelet)
-{
-    kubelet->n_links = 0;
-    rewinddir(kubelet->directory);
-    for (const struct dirent *entry; kubelet->n_links < LINKS_MAX && (entry = readdir(kubelet->directory));) {
+    job->has_changed = has_changed(job);
+    job->has_read = job->directory && (job->has_changed || had_changed || job->must_read);
+    if (!job->has_read)
+        return;
+    rewinddir(job->directory);
+    for (const struct dirent *entry; (entry = readdir(job->directory));) {
         char target[PATH_MAX];
-        ssize_t len = readlinkat(dirfd(kubelet->directory), entry->d_name, target, sizeof(target) - 1);
+        ssize_t len = readlinkat(dirfd(job->directory), entry->d_name, target, sizeof(target) - 1);
+        struct kubelet_link link;
 
         target[len > 0 ? len : 0] = '\0';
-        if (kubelet->n_links % LINKS_STEP == 0) {
-            struct kubelet_link *links = reallocarray(kubelet->links, kubelet->n_links + LINKS_STEP, sizeof(*links));
-
-            if (!links)
-                return;
-            kubelet->links = links;
+        if (!kubelet_parse_link(entry->d_name, target, &link))
+            continue;
+        if (job->links.len == LINKS_MAX * sizeof(link)) {
+            warn_once(job,
+                      "/var/log/containers has more than 8,192 links, so some pods go by their ids; remove old ones");
+            return;
         }
-        kubelet->n_links += kubelet_parse_link(entry->d_name, target, &kubelet->links[kubelet->n_links]);
+        buf_put(&job->links, &link, sizeof(link));
     }
 }
 
-const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod_uid, const char *container_id)
+void kubelet_open(struct kubelet *kubelet, const char *rootfs)
 {
-    if (kubelet->is_stale && kubelet->directory)
-        read_links(kubelet);
-    kubelet->is_stale = false;
+    *kubelet = (struct kubelet){.job.rootfs = rootfs};
+    source_open(&kubelet->source, "kubelet_links", read_links, &kubelet->job);
+}
 
-    for (size_t i = 0; i < kubelet->n_links; i++) {
-        const struct kubelet_link *link = &kubelet->links[i];
+bool kubelet_follow(struct kubelet *kubelet)
+{
+    struct kubelet_job *job = &kubelet->job;
+
+    if (source_is_free(&kubelet->source)) {
+        job->must_read = kubelet->is_due;
+        kubelet->is_due = false;
+    }
+    if (!source_run(&kubelet->source) || !job->has_read)
+        return false;
+
+    bool differs = job->has_changed || job->links.len != kubelet->links.items.len;
+    buf_free(&kubelet->links.items);
+    kubelet->links = (struct kubelet_links){true, job->links};
+    job->links = (struct buf){0};
+    return differs;
+}
+
+void kubelet_close(struct kubelet *kubelet)
+{
+    source_close(&kubelet->source);
+    if (kubelet->job.directory)
+        closedir(kubelet->job.directory);
+    buf_free(&kubelet->job.links);
+    buf_free(&kubelet->links.items);
+}
+
+const struct kubelet_link *kubelet_find(const struct kubelet_links *links, const char *pod_uid,
+                                        const char *container_id)
+{
+    for (size_t i = 0; i < links->items.len / sizeof(struct kubelet_link); i++) {
+        const struct kubelet_link *link = (const struct kubelet_link *)links->items.data + i;
 
         if (*container_id ? strlen(link->container_id) >= SURE_ID_LEN && skip_prefix(container_id, link->container_id)
                           : streq(link->pod_uid, pod_uid))
@@ -139,13 +169,13 @@ const struct kubelet_link *kubelet_find(struct kubelet *kubelet, const char *pod
     return NULL;
 }
 
-size_t kubelet_find_cut(const struct kubelet *kubelet, const char *pod_uid, const char *container_id,
+size_t kubelet_find_cut(const struct kubelet_links *links, const char *pod_uid, const char *container_id,
                         const struct kubelet_link **ret_link)
 {
     size_t n = 0, best_len = 0;
 
-    for (size_t i = 0; i < kubelet->n_links; i++) {
-        const struct kubelet_link *link = &kubelet->links[i];
+    for (size_t i = 0; i < links->items.len / sizeof(struct kubelet_link); i++) {
+        const struct kubelet_link *link = (const struct kubelet_link *)links->items.data + i;
         size_t len = strlen(link->container_id);
 
         if (len < best_len || !streq(link->pod_uid, pod_uid) || !skip_prefix(container_id, link->container_id))

@@ -17,5 +17,5 @@ enum naming {
 struct namer {
     const struct options *options;
     const struct hierarchy *hierarchy;
-    struct kubelet kubelet;
+    const struct kubelet_links *links;
 };

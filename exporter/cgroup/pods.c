@@ -45,12 +45,12 @@ static bool has_no_process(const struct namer *namer, const char *path)
 }
 
 /* `member` is the pod, or the container to leave out. */
-static struct census take_census(struct namer *namer, const struct cgroup_folder *member, const char *id_prefix)
+static struct census take_census(const struct namer *namer, const struct cgroup_folder *member, const char *id_prefix)
 {
     struct cgroup_layout pod = member->layout;
     int pod_len =
         (int)(pod.kind == CGROUP_POD ? strlen(member->path) : (size_t)(strrchr(member->path, '/') - member->path));
-    struct census census = {kubelet_find(&namer->kubelet, pod.pod_uid, "")};
+    struct census census = {kubelet_find(namer->links, pod.pod_uid, "")};
     AUTO_BUF path = {0};
 
     /* A container called SLICE:RUNTIME:ID (see layout.c) is not inside its pod's directory. */
@@ -69,7 +69,7 @@ static struct census take_census(struct namer *namer, const struct cgroup_folder
             continue;
 
         /* Where the links' targets cannot be read, a pod's link is found only by the id of one of its containers. */
-        const struct kubelet_link *link = kubelet_find(&namer->kubelet, child.pod_uid, child.container_id);
+        const struct kubelet_link *link = kubelet_find(namer->links, child.pod_uid, child.container_id);
         enum occupant_kind occupant = occupant_at(namer, buf_string(&path), true).kind;
         census.link = census.link ?: link;
         census.n_containers++;
@@ -81,15 +81,15 @@ static struct census take_census(struct namer *namer, const struct cgroup_folder
     return census;
 }
 
-static void name_whole_pod(struct namer *namer, const struct cgroup_folder *directory, struct pod_naming *ret)
+static void name_whole_pod(const struct namer *namer, const struct cgroup_folder *directory, struct pod_naming *ret)
 {
-    ret->link = kubelet_find(&namer->kubelet, directory->layout.pod_uid, "") ?: take_census(namer, directory, "").link;
+    ret->link = kubelet_find(namer->links, directory->layout.pod_uid, "") ?: take_census(namer, directory, "").link;
     ret->is_whole_pod = true;
     /* A pod has no link while its images are being pulled, which can take any time. */
     if (ret->link)
         ret->naming = NAMING_FINAL;
     else
-        ret->naming = namer->kubelet.directory ? NAMING_NOT_FOR_NOW : NAMING_PROVISIONAL;
+        ret->naming = namer->links->has_directory ? NAMING_NOT_FOR_NOW : NAMING_PROVISIONAL;
 }
 
 /* kubelet mounts .../pods/UID/containers/NAME/RANDOM in each container, as the file for its last message. */
@@ -106,12 +106,12 @@ static bool find_name_by_mounts(const struct namer *namer, const char *pod_uid, 
 }
 
 /* For a pod with a name so long that kubelet has cut most or all of the ids off its links. */
-static enum naming use_cut_link(struct namer *namer, const struct cgroup_folder *directory,
+static enum naming use_cut_link(const struct namer *namer, const struct cgroup_folder *directory,
                                 const struct occupant *occupant, struct pod_naming *ret)
 {
     const struct cgroup_layout *layout = &directory->layout;
     const struct kubelet_link *link = NULL;
-    size_t n_links = kubelet_find_cut(&namer->kubelet, layout->pod_uid, layout->container_id, &link);
+    size_t n_links = kubelet_find_cut(namer->links, layout->pod_uid, layout->container_id, &link);
     unsigned n_rivals = 0;
 
     if (n_links == 0 || occupant->kind == OCCUPANT_LAUNCHER)
@@ -138,7 +138,7 @@ static bool is_sandbox_command(const char *command)
     return streq(command, "exe");
 }
 
-static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+static enum naming judge_unlinked(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
                                   struct pod_naming *ret)
 {
     /* Read first, so that a process that arrives between the two reads is not mistaken for one that we cannot see. */
@@ -148,7 +148,7 @@ static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folde
 
     if (occupant.kind == OCCUPANT_PAUSE)
         return NAMING_NEVER;
-    if (!namer->kubelet.directory && occupant.kind != OCCUPANT_LAUNCHER)
+    if (!namer->links->has_directory && occupant.kind != OCCUPANT_LAUNCHER)
         return NAMING_PROVISIONAL;
 
     struct census others = take_census(namer, directory, "");
@@ -172,7 +172,26 @@ static enum naming judge_unlinked(struct namer *namer, const struct cgroup_folde
     return occupant.kind == OCCUPANT_WORKLOAD ? NAMING_PROVISIONAL : NAMING_NOT_FOR_NOW;
 }
 
-void pods_judge(struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns, struct pod_naming *ret)
+/* At pod level a container counts under its pod's directory, if it is inside that. */
+static bool counts_under_pod(const struct namer *namer, const struct cgroup_folder *directory)
+{
+    return namer->options->cgroup_level == LEVEL_POD && directory->layout.kind != CGROUP_POD && !directory->glob &&
+           !strchr(strrchr(directory->path, '/'), ':');
+}
+
+bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_folder *directory)
+{
+    const struct cgroup_layout *layout = &directory->layout;
+
+    if (counts_under_pod(namer, directory))
+        return false;
+    if (layout->kind == CGROUP_POD && namer->options->cgroup_level != LEVEL_POD)
+        return true;
+    return !kubelet_find(namer->links, layout->pod_uid, layout->kind == CGROUP_CONTAINER ? layout->container_id : "");
+}
+
+void pods_judge(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+                struct pod_naming *ret)
 {
     const struct cgroup_layout *layout = &directory->layout;
     bool by_pod = namer->options->cgroup_level == LEVEL_POD;
@@ -185,15 +204,14 @@ void pods_judge(struct namer *namer, const struct cgroup_folder *directory, uint
                           occupant_at(namer, directory->path, false).kind != OCCUPANT_WORKLOAD;
         return;
     }
-    /* At pod level a container counts under its pod's directory, if it is inside that. */
-    if (by_pod && !directory->glob && !strchr(strrchr(directory->path, '/'), ':'))
+    if (counts_under_pod(namer, directory))
         return;
     if (layout->kind == CGROUP_SANDBOX) {
         name_whole_pod(namer, directory, ret);
         return;
     }
 
-    ret->link = kubelet_find(&namer->kubelet, layout->pod_uid, layout->container_id);
+    ret->link = kubelet_find(namer->links, layout->pod_uid, layout->container_id);
     if (ret->link)
         memcpy(ret->container, ret->link->container, sizeof(ret->container));
     ret->naming = ret->link ? NAMING_FINAL : judge_unlinked(namer, directory, age_ns, ret);

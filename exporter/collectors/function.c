@@ -9,22 +9,23 @@
 #include <sys/param.h>
 
 #include "bpf/function.skel.h"
-#include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/function/attach.h"
 #include "exporter/collectors/function/lapse.h"
 #include "exporter/loader/rows.h"
+#include "exporter/loader/thread_sweep.h"
 
 static const struct metric duration = {METRIC_HISTOGRAM, "sched_function_duration_seconds",
                                        "Time from a function's entry to its return."};
 static const struct metric oldest_call = {METRIC_GAUGE, "sched_function_oldest_call_seconds",
-                                          "Age of the oldest call that has not returned."};
+                                          "Age of the oldest call that has not returned.", .is_from_tick = true};
 static const struct metric hits = {METRIC_COUNTER, "sched_probe_hits_total",
                                    "Hits of a counted function or tracepoint."};
 
 struct function {
     struct target_table table;
-    const volatile struct thread_calls *threads;
+    struct lapses lapses;
+    struct thread_sweep threads;
     struct table_status *thread_table;
     uint64_t oldest_ns[FUNCTION_TARGETS_MAX];
 };
@@ -85,7 +86,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
     };
 
     const struct map_spec maps[] = {
-        {bpf->maps.threads, n_threads, &function->threads},
+        {bpf->maps.threads, n_threads, &function->threads.entries},
         {bpf->maps.filter, .shared_fd = &collector->filter->map_fd},
         {0},
     };
@@ -94,6 +95,8 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_LOST_ENTRY | 1 << DROP_LOST_RETURN | 1 << DROP_TOO_DEEP,
         .maps = maps,
     };
+    function->threads =
+        (struct thread_sweep){NULL, n_threads, sizeof(struct thread_calls), offsetof(struct thread_calls, displaced)};
     function->thread_table = health_add_table(&collector->health, "function_threads", n_threads);
     return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
@@ -105,20 +108,23 @@ static int start(struct collector *collector, const struct kernel *kernel)
 
     if (r == 0)
         r = load(collector, kernel);
-    return r < 0 ? r : target_table_attach(&function->table, collector, kernel);
+    if (r == 0)
+        r = target_table_attach(&function->table, collector, kernel);
+    if (r == 0)
+        lapses_open(&function->lapses, collector->options, &function->table);
+    return r;
 }
 
 static void find_oldest_calls(struct function *function, uint64_t measuring_since_ns, uint64_t now_ns)
 {
-    uint64_t used = 0;
+    const volatile struct thread_calls *threads = function->threads.entries;
 
     memset(function->oldest_ns, 0, sizeof(function->oldest_ns));
     for (size_t i = 0; i < function->thread_table->capacity; i++) {
-        const volatile struct thread_calls *thread = &function->threads[i];
+        const volatile struct thread_calls *thread = &threads[i];
 
         if (thread->owner.tid == 0)
             continue;
-        used++;
         for (uint32_t top = thread->top, depth = MIN(top - thread->bottom, CALLS_MAX); depth > 0; depth--) {
             const volatile struct call *call = &thread->calls[(top - depth) % CALLS_MAX];
             uint64_t since_ns = call->since_ns, *oldest_ns = &function->oldest_ns[call->id & CALL_TARGET_MASK];
@@ -128,28 +134,21 @@ static void find_oldest_calls(struct function *function, uint64_t measuring_sinc
                 *oldest_ns = MAX(*oldest_ns, now_ns - since_ns);
         }
     }
-    function->thread_table->entries = used;
 }
 
 static void tick(struct collector *collector, uint64_t now_ns)
 {
     struct function *function = collector->state;
 
+    function->thread_table->entries = thread_sweep_tick(&function->threads, now_ns);
     find_oldest_calls(function, *collector->object.measuring_since_ns, now_ns);
-    for (struct target *target = function->table.targets; target < function->table.targets + function->table.n;
-         target++) {
-        const char *lapse = target_find_lapse(collector->options, target);
-
-        if (lapse && target->status->attached)
-            log_warn("a probe has lapsed", "probe", target->spec.label, "err", lapse);
-        target->status->attached = !lapse;
-    }
+    lapses_follow(&function->lapses);
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
     const struct function *function = collector->state;
-    const struct object *object = &collector->object;
+    struct object *object = &collector->object;
     const struct function_cpu *first = object->rows;
 
     for (size_t i = 0; i < function->table.n; i++) {
@@ -168,7 +167,10 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 
 static void stop(struct collector *collector)
 {
-    target_table_free(&((struct function *)collector->state)->table);
+    struct function *function = collector->state;
+
+    lapses_close(&function->lapses);
+    target_table_free(&function->table);
 }
 
 const struct collector_type function_collector = {

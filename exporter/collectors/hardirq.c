@@ -21,7 +21,7 @@ struct hardirq {
     struct irq_name names[IRQ_HISTOGRAMS];
     struct lifetime lives[IRQ_HISTOGRAMS];
     struct table_status *name_table, *handler_table;
-    uint64_t unnamed; /* as of the last look at the handlers */
+    uint64_t added; /* by the probe, as of the last look at the handlers */
 };
 
 static uint32_t index_for(struct hardirq *hardirq, struct irq_name name)
@@ -40,35 +40,57 @@ static uint32_t index_for(struct hardirq *hardirq, struct irq_name name)
     return index;
 }
 
-static void add_handlers(struct collector *collector, char *list)
+static int names_fd(const struct collector *collector)
 {
-    const struct hardirq_bpf *bpf = collector->object.bpf;
-    struct hardirq *hardirq = collector->state;
+    return bpf_map__fd(((const struct hardirq_bpf *)collector->object.bpf)->maps.names);
+}
+
+/* sysfs joins a line's handlers with a comma. /proc/interrupts adds a space, so a list that it has too is one name. */
+static void add_handlers(struct collector *collector, char *list, const char *interrupts)
+{
     char *rest;
 
-    for (const char *handler = strtok_r(list, ",\n", &rest); handler; handler = strtok_r(NULL, ",\n", &rest)) {
+    list[strcspn(list, "\n")] = '\0';
+    const char *separator = strstr(interrupts, list) ? "" : ",";
+    for (const char *handler = strtok_r(list, separator, &rest); handler; handler = strtok_r(NULL, separator, &rest)) {
         struct irq_name name = {0};
 
         snprintf(name.text, sizeof(name.text), "%s", handler);
-        uint32_t index = index_for(hardirq, name);
-        if (bpf_map_update_elem(bpf_map__fd(bpf->maps.names), &name, &index, BPF_NOEXIST) == 0)
-            hardirq->handler_table->entries++;
+        bpf_map_update_elem(names_fd(collector), &name, &(__u32){IRQ_HISTOGRAM_WANTED}, BPF_NOEXIST);
     }
 }
 
+static void give_histograms(struct collector *collector)
+{
+    struct hardirq *hardirq = collector->state;
+    struct irq_name name;
+    __u32 index;
+
+    hardirq->handler_table->entries = 0;
+    for (const void *after = NULL; bpf_map_get_next_key(names_fd(collector), after, &name) == 0; after = &name) {
+        hardirq->handler_table->entries++;
+        if (bpf_map_lookup_elem(names_fd(collector), &name, &index) == 0 && index == IRQ_HISTOGRAM_WANTED)
+            bpf_map_update_elem(names_fd(collector), &name, &(__u32){index_for(hardirq, name)}, BPF_ANY);
+    }
+}
+
+/* These are the handlers that exist at the start. The probe adds a later one when it first runs. */
 static int find_handlers(struct collector *collector)
 {
     AUTO_BUF path = {0};
     AUTO_BUF list = {0};
+    AUTO_BUF interrupts = {0};
 
     buf_printf(&path, "%s/kernel/irq", collector->options->sysfs);
     DIR *lines = opendir(buf_string(&path));
     if (!lines)
         return error_set(&collector->error, -ENOENT, "cannot list %s; check --path.sysfs", buf_string(&path));
+    file_read(&interrupts, "%s/interrupts", collector->options->procfs);
     for (const struct dirent *line; (line = readdir(lines));)
         if (file_read(&list, "%s/%s/actions", path.data, line->d_name) == 0)
-            add_handlers(collector, list.data);
+            add_handlers(collector, list.data, buf_string(&interrupts));
     closedir(lines);
+    give_histograms(collector);
     return 0;
 }
 
@@ -104,11 +126,11 @@ static void tick(struct collector *collector, uint64_t now_ns)
 {
     struct hardirq *hardirq = collector->state;
     const struct hardirq_cpu *first = collector->object.rows;
-    uint64_t unnamed = rows_sum(&collector->object, &first->unnamed);
+    uint64_t added = rows_sum(&collector->object, &first->added);
 
-    if (unnamed != hardirq->unnamed)
-        find_handlers(collector);
-    hardirq->unnamed = unnamed;
+    if (added != hardirq->added)
+        give_histograms(collector);
+    hardirq->added = added;
 }
 
 static int collect(struct collector *collector, struct snapshot *snapshot)

@@ -22,7 +22,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 {
     const struct object *object = &collector->object;
     const struct ipi_cpu *cpus = object->rows;
-    uint64_t *by_cpu = rows_new_by_cpu(object, snapshot);
+    wide_t *by_cpu = rows_new_by_cpu(object, snapshot);
 
     for (unsigned cpu = 0; by_cpu && cpu < object->n_cpus; cpu++)
         by_cpu[cpu] = counter_read(&cpus[cpu].sent_to);

@@ -14,13 +14,15 @@
 #include "exporter/loader/collector.h"
 #include "exporter/loader/off_state.h"
 #include "exporter/loader/rows.h"
+#include "exporter/loader/thread_sweep.h"
 
 static const struct metric waits = {METRIC_HISTOGRAM, "sched_runqueue_wait_seconds",
                                     "Time from runnable to running, less any that a CPU quota held the task."};
 static const struct metric throttled = {METRIC_HISTOGRAM, "sched_throttled_seconds",
                                         "Times that a CPU quota held a task."};
 static const struct metric oldest_wait = {METRIC_GAUGE, "sched_runqueue_oldest_wait_seconds",
-                                          "Age of the oldest wait that is still going on, low priority left out."};
+                                          "Age of the oldest wait that is still going on, low priority left out.",
+                                          .is_from_tick = true};
 static const struct metric oncpu = {METRIC_HISTOGRAM, "sched_oncpu_seconds", "Slices on a CPU, by how they ended."};
 static const struct metric offcpu = {
     METRIC_HISTOGRAM, "sched_offcpu_seconds",
@@ -45,7 +47,7 @@ static const char *const priority_names[N_PRIORITIES] = {
 #define FAR_PAIRS_PER_SLOT 8
 
 struct sched {
-    const volatile struct thread *threads;
+    struct thread_sweep threads;
     struct table_status *thread_table;
     struct feature *steal_time;
     struct cgroups cgroups;
@@ -82,9 +84,9 @@ static int load(struct collector *collector, const struct kernel *kernel)
     sched->steal_time = features_configure(collector, bpf, kernel);
 
     const struct map_spec maps[] = {
-        {bpf->maps.interrupts, kernel->n_cpus, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
+        {bpf->maps.interrupts, kernel->n_rows, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
         {bpf->maps.stalls, stalls_count_slots(slots), &sched->stalls.records},
-        {bpf->maps.threads, n_threads, &sched->threads},
+        {bpf->maps.threads, n_threads, &sched->threads.entries},
         {bpf->maps.pairs, n_slots * CULPRIT_COLUMNS, &sched->cgroups.culprits.pairs.table},
         {bpf->maps.far_pairs_0, n_far_pairs},
         {bpf->maps.far_pairs_1, n_far_pairs},
@@ -101,6 +103,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
                         by_task << DROP_REPORT_TABLE_FULL,
         .maps = maps,
     };
+    sched->threads = (struct thread_sweep){NULL, n_threads, sizeof(struct thread), offsetof(struct thread, displaced)};
     sched->thread_table = health_add_table(&collector->health, "threads", n_threads);
     return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 }
@@ -173,7 +176,7 @@ static int start(struct collector *collector, const struct kernel *kernel)
     slots->tree.policy = &bpf->data_policy->policy;
     slots->operations = &slot_operations;
     slots->context = sched;
-    cgroups_follow(&sched->cgroups, clock_now_ns());
+    cgroups_follow(&sched->cgroups);
     return 0;
 }
 
@@ -182,26 +185,28 @@ static void half_tick(struct collector *collector, uint64_t now_ns)
     struct sched *sched = collector->state;
 
     stalls_gather_recent(&sched->stalls, now_ns);
-    cgroups_follow(&sched->cgroups, now_ns);
+    cgroups_follow(&sched->cgroups);
+}
+
+static void reload(struct collector *collector)
+{
+    cgroups_reload(&((struct sched *)collector->state)->cgroups);
 }
 
 static void tick(struct collector *collector, uint64_t now_ns)
 {
     struct sched *sched = collector->state;
-    uint64_t used = 0;
 
-    for (size_t i = 0; i < sched->thread_table->capacity; i++)
-        used += sched->threads[i].owner.tid != 0;
-    sched->thread_table->entries = used;
+    sched->thread_table->entries = thread_sweep_tick(&sched->threads, now_ns);
     cgroups_tick(&sched->cgroups, now_ns);
     stalls_gather_ongoing(&sched->stalls, now_ns);
     sched->steal_time->is_present = sched->stalls.runqueues.sees_steal;
 }
 
-static void collect_histograms(const struct object *object, struct snapshot *snapshot)
+static void collect_histograms(struct object *object, struct snapshot *snapshot)
 {
     const struct sched_cpu *first = object->rows;
-    uint64_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
+    wide_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
 
     for (size_t kind = 0; kind < N_WAIT_KINDS; kind++) {
         const struct labels *of_kind = snapshot_label(snapshot, NULL, "kind", kind_names[kind]);
@@ -224,7 +229,7 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 {
     const struct sched *sched = collector->state;
     const struct sched_bpf *bpf = collector->object.bpf;
-    const struct object *object = &collector->object;
+    struct object *object = &collector->object;
     const struct sched_cpu *first = object->rows;
     uint64_t now_ns = clock_now_ns(), longest_ns = 0;
 
@@ -236,7 +241,8 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
         longest_ns = MAX(longest_ns, longest_here_ns);
     }
     snapshot_add(snapshot, &longest_wait, NULL, longest_ns);
-    snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
+    if (!sched->stalls.has_scan_failed)
+        snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
     cgroup_metrics_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
         by_task_collect(bpf_map__fd(bpf->maps.by_task), snapshot);
@@ -260,12 +266,14 @@ const struct collector_type sched_collector = {
     .name = "sched",
     .help = "Run-queue waits and their causes, and time on and off the CPU",
     .on_by_default = true,
+    .is_essential = true,
     .provides = RESOURCE_BIT(RESOURCE_BLOCK_SITES) | RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .uses = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .state_size = sizeof(struct sched),
     .start = start,
     .tick = tick,
     .half_tick = half_tick,
+    .reload = reload,
     .collect = collect,
     .stop = stop,
     .routes = (const struct collector_route[]){{"/stalls", get_stalls}, {0}},

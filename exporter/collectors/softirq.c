@@ -24,7 +24,7 @@ static int start(struct collector *collector, const struct kernel *kernel)
 
     const struct object_spec spec = {
         .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_UNPAIRED,
-        .maps = (const struct map_spec[]){{bpf->maps.interrupts, kernel->n_cpus}, {0}},
+        .maps = (const struct map_spec[]){{bpf->maps.interrupts, kernel->n_rows}, {0}},
     };
     int r = object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
 
@@ -35,9 +35,9 @@ static int start(struct collector *collector, const struct kernel *kernel)
 
 static int collect(struct collector *collector, struct snapshot *snapshot)
 {
-    const struct object *object = &collector->object;
+    struct object *object = &collector->object;
     const struct plain_cpu *cpus = object->rows;
-    uint64_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
+    wide_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
 
     for (size_t i = 0; i < ARRAY_SIZE(vector_names); i++) {
         const struct labels *vector = snapshot_label(snapshot, NULL, "vector", vector_names[i]);

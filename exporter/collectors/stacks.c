@@ -21,6 +21,7 @@ struct stacks {
     struct sites sites;
     struct hierarchy hierarchy; /* its path is empty if no cgroup file system was found */
     bool is_busy;               /* the thread that sets it owns `kallsyms` and the profile's maps */
+    struct source files;        /* that thread reads them itself */
     FILE *kallsyms;             /* NULL if the kernel hides its addresses */
     uint64_t unlisted_mappings, lost_at_end;
 };
@@ -96,6 +97,8 @@ static int start(struct collector *collector, const struct kernel *kernel)
     if (collector->options->stacks_user && !kernel_sees_our_pids())
         log_warn("user frames will have no names inside a pid namespace; share the host's (hostPID)");
 
+    source_open(&stacks->files, "profiled_files", NULL, NULL);
+
     int r = sites_start(&stacks->sites, *resource_fd(collector, RESOURCE_BLOCK_SITES), open_kernel_names(procfs),
                         &collector->health);
     return r < 0 ? kernel_explain(kernel, r, "prepare the table of sites", &collector->error) : load(collector, kernel);
@@ -106,7 +109,7 @@ static void tick(struct collector *collector, uint64_t now_ns)
     struct stacks *stacks = collector->state;
     const struct stacks_cpu *first = collector->object.rows;
 
-    sites_tick(&stacks->sites, now_ns);
+    sites_tick(&stacks->sites);
     health_loss(&collector->health, "stack_lost_at_end")->count =
         __atomic_load_n(&stacks->lost_at_end, __ATOMIC_RELAXED);
     health_loss(&collector->health, "mapping_table_full")->count =
@@ -123,10 +126,12 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 static void take_profile(struct collector *collector, struct profile *profile, struct response *response)
 {
     struct stacks *stacks = collector->state;
-    int r = profile_record(profile, &collector->object);
+    int r = profile_record(profile, &collector->object, &stacks->files);
 
     if (r == 0) {
+        source_enter(&stacks->files);
         profile_name(profile, stacks->kallsyms, &stacks->hierarchy);
+        source_leave(&stacks->files);
         (profile->folded ? profile_encode_folded : profile_encode_pprof)(profile, &response->body);
         r = profile->samples.error ? profile->samples.error : profile->strings.error;
     }
@@ -143,28 +148,35 @@ static void take_profile(struct collector *collector, struct profile *profile, s
     }
 }
 
+/* Even the parameters need files to be read, so a request does nothing unless it is the only one. */
 static void get_profile(struct collector *collector, const struct request *request, struct response *response)
 {
     struct stacks *stacks = collector->state;
-    struct profile *profile = calloc(1, sizeof(*profile));
     struct error error;
 
-    if (!profile) {
-        response_fail(response, 500, "out of memory");
+    if (__atomic_exchange_n(&stacks->is_busy, true, __ATOMIC_ACQUIRE)) {
+        response_fail(response, 429, "another profile is being taken; try again when it has ended");
         return;
     }
-    if (profile_parse(profile, collector->options, &stacks->hierarchy, request, &error) < 0) {
-        response_fail(response, 400, "%s", error.text);
-    } else if (*collector->object.measuring_since_ns == MEASURING_OFF) {
+
+    struct profile *profile = calloc(1, sizeof(*profile));
+    source_enter(&stacks->files);
+    int r = profile ? profile_parse(profile, collector->options, &stacks->hierarchy, request, &error)
+                    : error_no_memory(&error);
+    source_leave(&stacks->files);
+    if (r < 0)
+        response_fail(response, r == -ENOMEM ? 500 : 400, "%s", error.text);
+    else if (*collector->object.measuring_since_ns == MEASURING_OFF)
         response_fail(response, 409, "measuring is paused; POST /-/resume first");
-    } else if (__atomic_exchange_n(&stacks->is_busy, true, __ATOMIC_ACQUIRE)) {
-        response_fail(response, 429, "another profile is being taken; try again when it has ended");
-    } else {
+    else
         take_profile(collector, profile, response);
-        __atomic_store_n(&stacks->is_busy, false, __ATOMIC_RELEASE);
-    }
-    profile_free(profile);
+
+    source_enter(&stacks->files);
+    if (profile)
+        profile_free(profile);
+    source_leave(&stacks->files);
     free(profile);
+    __atomic_store_n(&stacks->is_busy, false, __ATOMIC_RELEASE);
     malloc_trim(0);
 }
 
@@ -172,6 +184,7 @@ static void stop(struct collector *collector)
 {
     struct stacks *stacks = collector->state;
 
+    source_close(&stacks->files);
     sites_free(&stacks->sites);
     if (stacks->kallsyms)
         fclose(stacks->kallsyms);

@@ -55,6 +55,12 @@ int flag_store_text(const struct flag *flag, const char *value, void *field, str
     return 0;
 }
 
+int flag_store_optional_text(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    *(const char **)field = *value ? value : NULL;
+    return 0;
+}
+
 int flag_store_directory(const struct flag *flag, const char *value, void *field, struct error *error)
 {
     struct stat status;

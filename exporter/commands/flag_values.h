@@ -22,15 +22,16 @@ struct flag {
 };
 
 /* Each comment gives the type of `field`. */
-flag_store flag_store_switch;    /* bool */
-flag_store flag_store_number;    /* uint64_t, from min to max */
-flag_store flag_store_duration;  /* uint64_t in nanoseconds, from min to max */
-flag_store flag_store_choice;    /* int: the position of the word in the placeholder */
-flag_store flag_store_text;      /* const char *, not empty */
-flag_store flag_store_directory; /* const char *, which must exist unless it is the preset */
-flag_store flag_store_address;   /* struct string_list of at most max addresses to listen on */
-flag_store flag_store_route;     /* const char *, the path of a URL */
-flag_store flag_store_target;    /* struct string_list of at most max targets */
-flag_store flag_store_ids;       /* struct id_list, each id from min to max */
-flag_store flag_store_glob;      /* struct string_list of at most max patterns for cgroup paths */
-flag_store flag_store_cgroups;   /* struct string_list of at most max cgroup paths */
+flag_store flag_store_switch;        /* bool */
+flag_store flag_store_number;        /* uint64_t, from min to max */
+flag_store flag_store_duration;      /* uint64_t in nanoseconds, from min to max */
+flag_store flag_store_choice;        /* int: the position of the word in the placeholder */
+flag_store flag_store_text;          /* const char *, not empty */
+flag_store flag_store_optional_text; /* const char *, which is NULL for an empty value */
+flag_store flag_store_directory;     /* const char *, which must exist unless it is the preset */
+flag_store flag_store_address;       /* struct string_list of at most max addresses to listen on */
+flag_store flag_store_route;         /* const char *, the path of a URL */
+flag_store flag_store_target;        /* struct string_list of at most max targets */
+flag_store flag_store_ids;           /* struct id_list, each id from min to max */
+flag_store flag_store_glob;          /* struct string_list of at most max patterns for cgroup paths */
+flag_store flag_store_cgroups;       /* struct string_list of at most max cgroup paths */

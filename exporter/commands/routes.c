@@ -43,8 +43,7 @@ static void get_metrics(struct registry *registry, const struct request *request
 
     if (!choose_collectors(registry, request, response, &wanted))
         return;
-    snapshot.viewer = scrapers_visit(&registry->scrapers, request, wanted, clock_now_ns());
-    registry_collect(registry, wanted, &snapshot);
+    registry_collect(registry, wanted, request, &snapshot);
     if (snapshot.error) {
         log_error("scrape failed", "err", strerror(-snapshot.error));
         response_fail(response, 500, "the scrape failed: %s", strerror(-snapshot.error));
@@ -69,13 +68,26 @@ static void get_index(struct registry *registry, const struct request *request, 
 
 static void get_healthy(struct registry *registry, const struct request *request, struct response *response)
 {
-    buf_puts(&response->body, "healthy\n");
+    const char *fault = registry_find_fault(registry);
+
+    if (fault)
+        response_fail(response, 503, "%s", fault);
+    else
+        buf_puts(&response->body, "healthy\n");
 }
 
 /* Serving starts only once the probes are attached. */
 static void get_ready(struct registry *registry, const struct request *request, struct response *response)
 {
-    buf_puts(&response->body, "ready\n");
+    const struct collector *down = registry_find_essential_down(registry);
+    const char *fault = registry_find_fault(registry);
+
+    if (down)
+        response_fail(response, 503, "collector %s is down: %s", down->type->name, down->error.text);
+    else if (fault)
+        response_fail(response, 503, "%s", fault);
+    else
+        buf_puts(&response->body, "ready\n");
 }
 
 static void post_lifecycle(struct registry *registry, const struct request *request, struct response *response)
@@ -86,8 +98,15 @@ static void post_lifecycle(struct registry *registry, const struct request *requ
         response_fail(response, 403, "start the exporter with --web.enable-lifecycle to use this");
         return;
     }
-    registry_pause(registry, pause);
-    buf_puts(&response->body, pause ? "paused\n" : "measuring\n");
+    if (registry_pause(registry, pause))
+        buf_puts(&response->body, pause ? "paused\n" : "measuring\n");
+    else
+        response_fail(response, 503, "the tick is stuck; try again");
+}
+
+bool routes_is_scrape(void *context, const char *path)
+{
+    return streq(path, ((struct registry *)context)->options->telemetry_path);
 }
 
 struct route {

@@ -6,3 +6,4 @@
 
 /* Answers one request. `context` is the registry. */
 void routes_handle(void *context, const struct request *request, struct response *response);
+bool routes_is_scrape(void *context, const char *path);

@@ -7,10 +7,10 @@
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/routes.h"
+#include "exporter/commands/startup.h"
 #include "exporter/commands/systemd.h"
 #include "exporter/commands/ticker.h"
 #include "exporter/http/server.h"
-#include "exporter/loader/privileges.h"
 #include "exporter/registry/registry.h"
 
 static void log_collectors(const struct registry *registry)
@@ -30,7 +30,6 @@ static void log_collectors(const struct registry *registry)
 
 static int serve(struct registry *registry, struct listeners *listeners, struct web *web, struct error *error)
 {
-    struct capability_list needs;
     struct server *server;
     struct ticker ticker;
     int r = registry_verdict(registry, error);
@@ -40,22 +39,30 @@ static int serve(struct registry *registry, struct listeners *listeners, struct 
     log_collectors(registry);
 
     AUTO_CLOSE int notify_fd = systemd_notify_open();
-    selection_list_capabilities(registry->options, &needs);
-    r = privileges_drop(registry->options->user, &needs, registry->filter.map_fd, error);
+    const struct service service = {routes_handle, routes_is_scrape, registry, registry->options->max_scrapes};
+    r = startup_end(registry, SIGNALS_SERVING, error);
     if (r >= 0)
-        r = server_start(listeners, web, routes_handle, registry, &server, error);
+        r = server_start(listeners, web, &service, &server, error);
     if (r < 0)
         return r;
     systemd_notify(notify_fd, "READY=1");
 
     ticker_start(&ticker, REGISTRY_BEAT_NS);
     while (ticker_wait(&ticker)) {
+        if (signals_take_reload()) {
+            log_info("reloading");
+            registry_reload(registry);
+            web_forget_complaint(web);
+        }
         registry_beat(registry);
         server_sweep(server);
         web_reload(web);
+        if (!registry_find_fault(registry))
+            systemd_notify(notify_fd, "WATCHDOG=1");
     }
     systemd_notify(notify_fd, "STOPPING=1");
     log_info("stopping");
+    registry_begin_stop(registry);
     server_stop(server);
     return 0;
 }
@@ -67,7 +74,6 @@ int serve_run(const struct options *options, struct web *web, struct error *erro
     int r = 0;
 
     signal(SIGPIPE, SIG_IGN);
-    ticker_block_signals();
     /* Bind first, so that a port that is in use fails the start before any BPF object is loaded. */
     if (options->systemd_socket)
         r = systemd_take_sockets(&listeners, error);

@@ -58,5 +58,5 @@ int systemd_notify_open(void)
 void systemd_notify(int fd, const char *state)
 {
     if (fd >= 0)
-        send(fd, state, strlen(state), MSG_NOSIGNAL);
+        send(fd, state, strlen(state), MSG_NOSIGNAL | MSG_DONTWAIT);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The main thread's periodic timer, which also waits for SIGTERM and SIGINT. */
+/* The main thread's periodic timer. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,10 +9,7 @@ struct ticker {
     uint64_t period_ns, next_ns;
 };
 
-/* Call before any thread starts. The two signals then stay pending until ticker_wait takes them. */
-void ticker_block_signals(void);
-
 void ticker_start(struct ticker *ticker, uint64_t period_ns);
 
-/* Returns true when the next period begins, or false on a signal. Periods that were missed are skipped. */
+/* Returns true when the next period begins, or false if a signal asks to stop. Periods that were missed are skipped. */
 bool ticker_wait(struct ticker *ticker);

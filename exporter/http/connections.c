@@ -24,6 +24,7 @@ static void evict(struct connections *connections, struct connection *connection
     setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     shutdown(connection->fd, SHUT_RDWR);
     connection->phase = PHASE_CLOSED;
+    connection->bytes = 0;
     connections->n_evicted++;
 }
 
@@ -118,9 +119,39 @@ void connections_enter(struct connections *connections, struct connection *conne
         connection->phase = phase;
         connection->since_ns = clock_now_ns();
     }
+    if (phase != PHASE_SENDING)
+        connection->bytes = 0;
     if (count(connections, PHASE_SENDING, PHASE_SENDING) > CONNECTIONS_SENDING_MAX)
         evict(connections, longest_in(connections, PHASE_SENDING));
     pthread_mutex_unlock(&connections->lock);
+}
+
+static size_t count_bytes(const struct connections *connections)
+{
+    size_t bytes = 0;
+
+    for (const struct connection *one = connections->first; one; one = one->next)
+        bytes += one->bytes;
+    return bytes;
+}
+
+void connections_hold(struct connections *connections, struct connection *connection, size_t bytes)
+{
+    if (!connection)
+        return;
+    pthread_mutex_lock(&connections->lock);
+    connection->bytes = bytes;
+    while (count_bytes(connections) > CONNECTIONS_BYTES_MAX && longest_in(connections, PHASE_SENDING))
+        evict(connections, longest_in(connections, PHASE_SENDING));
+    pthread_mutex_unlock(&connections->lock);
+}
+
+size_t connections_count_bytes(struct connections *connections)
+{
+    pthread_mutex_lock(&connections->lock);
+    size_t bytes = count_bytes(connections);
+    pthread_mutex_unlock(&connections->lock);
+    return bytes;
 }
 
 uint64_t connections_sweep(struct connections *connections)

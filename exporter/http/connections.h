@@ -7,10 +7,12 @@
 #pragma once
 
 #include <pthread.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CONNECTIONS_MAX 64
-#define CONNECTIONS_SENDING_MAX 16 /* each holds a whole answer in memory */
+#define CONNECTIONS_SENDING_MAX 16
+#define CONNECTIONS_BYTES_MAX ((size_t)32 << 20) /* of the answers that are being sent */
 
 /* In the order of eviction. A connection in one of the last two phases is never evicted. */
 enum phase {
@@ -26,7 +28,8 @@ struct connection {
     int fd;
     enum phase phase;
     uint64_t since_ns;
-    void *user; /* for the caller's own use */
+    size_t bytes; /* of its answer, until that has been sent */
+    void *user;   /* for the caller's own use */
 };
 
 /* All zeros, with the lock initialised, is empty. */
@@ -42,6 +45,10 @@ struct connection *connections_add(struct connections *connections, int fd);
 void connections_remove(struct connections *connections, struct connection *connection);
 
 void connections_enter(struct connections *connections, struct connection *connection, enum phase phase);
+
+/* Notes the size of a connection's answer. To keep within the limit, it evicts those that have been sending longest. */
+void connections_hold(struct connections *connections, struct connection *connection, size_t bytes);
+size_t connections_count_bytes(struct connections *connections);
 
 /* Evicts connections that are past their deadline. Returns the number of all evictions since the last call. */
 uint64_t connections_sweep(struct connections *connections);

@@ -10,23 +10,24 @@
 #include "exporter/base/gzip.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/http/body.h"
 #include "exporter/http/connections.h"
 #include "exporter/http/negotiate.h"
 
 #define THREADS_MAX ((intptr_t)3 * CONNECTIONS_MAX) /* leaves room for connections that are closing */
 #define HEADER_BYTES_MAX ((intptr_t)32 << 10)
-#define BUILDERS_MAX 4
 #define BODY_BYTES_MAX 4096
 #define THREAD_STACK_BYTES ((size_t)512 << 10)
 #define GZIP_MIN_BYTES 256
+#define PACK_MIN_BYTES ((size_t)256 << 10)
 
 struct server {
-    request_handler *handler;
-    void *context;
+    struct service service;
     struct web *web;
     struct connections connections;
     uint64_t n_evicted, logged_ns;
-    sem_t builders; /* limits the responses being built, as each holds a snapshot, a body and its gzip form */
+    uint64_t n_scrapes;
+    sem_t turn; /* of the one scrape that may hold a snapshot, a body and its gzip form */
     size_t n_daemons;
     struct MHD_Daemon *daemons[LISTENERS_MAX];
 };
@@ -115,12 +116,13 @@ static enum MHD_Result send_response(struct server *server, struct MHD_Connectio
         gzip = false;
     }
 
-    struct MHD_Response *reply =
-        MHD_create_response_from_buffer_with_free_callback(response->body.len, response->body.data, free);
-    if (!reply) {
-        buf_free(&response->body);
+    bool packs = !gzip && !response->is_compressed && response->body.len >= PACK_MIN_BYTES &&
+                 connections_count_bytes(&server->connections) + response->body.len > CONNECTIONS_BYTES_MAX / 2;
+    size_t bytes;
+    struct MHD_Response *reply = body_to_reply(&response->body, packs, &bytes);
+    if (!reply)
         return MHD_NO;
-    }
+    connections_hold(&server->connections, tracked(connection), bytes);
     MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response->content_type);
     add_security_headers(server, tracked(connection), reply);
     MHD_add_response_header(reply, MHD_HTTP_HEADER_VARY, "Accept, Accept-Encoding");
@@ -149,9 +151,6 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
     struct list_headers headers = {0};
     AUTO_BUF sender = {0};
 
-    connections_enter(&server->connections, tracked(connection), PHASE_HANDLING);
-    while (sem_wait(&server->builders) < 0)
-        ;
     MHD_get_connection_values(connection, MHD_HEADER_KIND, gather_header, &headers);
     request.accept = buf_string(&headers.accept);
     describe_sender(connection, &sender, &request);
@@ -160,13 +159,35 @@ static enum MHD_Result answer(struct server *server, struct MHD_Connection *conn
     else if (request.key_with_nul)
         response_fail(&response, 400, "the query parameter %s contains a NUL byte", request.key_with_nul);
     else
-        server->handler(server->context, &request, &response);
+        server->service.handle(server->service.context, &request, &response);
 
     bool may_gzip = negotiate_gzip(buf_string(&headers.accept_encoding));
     buf_free(&headers.accept);
     buf_free(&headers.accept_encoding);
-    enum MHD_Result result = send_response(server, connection, &response, may_gzip);
-    sem_post(&server->builders);
+    return send_response(server, connection, &response, may_gzip);
+}
+
+static enum MHD_Result answer_in_turn(struct server *server, struct MHD_Connection *connection, const char *method,
+                                      const char *path)
+{
+    bool is_scrape = server->service.is_scrape(server->service.context, path);
+    uint64_t n_scrapes = __atomic_add_fetch(&server->n_scrapes, is_scrape, __ATOMIC_RELAXED);
+    struct response refusal = {0};
+    enum MHD_Result result;
+
+    connections_enter(&server->connections, tracked(connection), PHASE_HANDLING);
+    if (!is_scrape) {
+        result = answer(server, connection, method, path);
+    } else if (server->service.max_scrapes != 0 && n_scrapes > server->service.max_scrapes) {
+        response_fail(&refusal, 503, "too many scrapes at once; try again, or raise --web.max-requests");
+        result = send_response(server, connection, &refusal, false);
+    } else {
+        while (sem_wait(&server->turn) < 0)
+            ;
+        result = answer(server, connection, method, path);
+        sem_post(&server->turn);
+    }
+    __atomic_sub_fetch(&server->n_scrapes, is_scrape, __ATOMIC_RELAXED);
     connections_enter(&server->connections, tracked(connection), PHASE_SENDING);
     return result;
 }
@@ -213,7 +234,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *upload_size = 0;
         return MHD_YES;
     }
-    return answer(context, connection, method, path);
+    return answer_in_turn(context, connection, method, path);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **request_state,
@@ -223,6 +244,11 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 
     connections_enter(&server->connections, tracked(connection),
                       why == MHD_REQUEST_TERMINATED_COMPLETED_OK ? PHASE_IDLE : PHASE_CLOSED);
+}
+
+static void *session_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **socket_context,
@@ -239,8 +265,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     *socket_context = ours = connections_add(&server->connections, socket_of(connection));
     if (ours && web_uses_tls(server->web)) {
         ours->user = web_hold(server->web);
-        if (!web_secure(ours->user,
-                        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session))
+        if (!web_secure(ours->user, session_of(connection)))
             shutdown(ours->fd, SHUT_RDWR);
     }
 }
@@ -251,8 +276,8 @@ static int no_certificate(void)
     return -1;
 }
 
-int server_start(struct listeners *listeners, struct web *web, request_handler *handler, void *context,
-                 struct server **ret, struct error *error)
+int server_start(struct listeners *listeners, struct web *web, const struct service *service, struct server **ret,
+                 struct error *error)
 {
     const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                            (web_uses_tls(web) ? MHD_USE_TLS : 0);
@@ -260,9 +285,8 @@ int server_start(struct listeners *listeners, struct web *web, request_handler *
 
     if (!server)
         return error_no_memory(error);
-    *server = (struct server){
-        .handler = handler, .context = context, .web = web, .connections.lock = PTHREAD_MUTEX_INITIALIZER};
-    sem_init(&server->builders, 0, BUILDERS_MAX);
+    *server = (struct server){.service = *service, .web = web, .connections.lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&server->turn, 0, 1);
     for (struct listener *listener = listeners->items; listener < listeners->items + listeners->n; listener++) {
         struct MHD_OptionItem settings[] = {
             {MHD_OPTION_LISTEN_SOCKET, listener->fd, NULL},

@@ -8,9 +8,17 @@
 
 struct server;
 
-/* Takes over the sockets and serves them, calling `handler` on one thread per connection. */
-int server_start(struct listeners *listeners, struct web *web, request_handler *handler, void *context,
-                 struct server **ret, struct error *error);
+struct service {
+    request_handler *handle;
+    /* A scrape can take much memory to answer, so scrapes take turns. No other request waits for them. */
+    bool (*is_scrape)(void *context, const char *path);
+    void *context;
+    uint64_t max_scrapes; /* being answered or waiting their turn; 0 for any number */
+};
+
+/* Takes over the sockets and serves them, on one thread per connection. */
+int server_start(struct listeners *listeners, struct web *web, const struct service *service, struct server **ret,
+                 struct error *error);
 
 /* Call it about once a second, to hold connections to their deadlines. */
 void server_sweep(struct server *server);

@@ -18,7 +18,6 @@
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
-#include "exporter/loader/demand.h"
 #include "exporter/loader/slot_contest.h"
 #include "metrics/buf.h"
 
@@ -51,6 +50,7 @@ int cgroup_slots_open(struct cgroup_slots *slots, const struct options *options,
 
     if (r < 0)
         return r;
+    demand_reader_open(&slots->demand, &slots->tree);
     slots->slots = calloc(n_slots, sizeof(*slots->slots));
     if (!slots->slots || cgroup_names_init(&slots->names, slots->tree.table->capacity + ENDED_MAX(n_slots)) < 0)
         return error_no_memory(error);
@@ -73,6 +73,7 @@ int cgroup_slots_open(struct cgroup_slots *slots, const struct options *options,
 
 void cgroup_slots_close(struct cgroup_slots *slots)
 {
+    demand_reader_close(&slots->demand);
     cgroup_names_free(&slots->names);
     free(slots->slots);
     cgroup_tree_close(&slots->tree);
@@ -221,7 +222,7 @@ static void forget_oldest_totals(struct cgroup_slots *slots, uint64_t now_ns)
 /* Takes in the kernel's marks, begins the series of names that have run, and ends those of names long dead. */
 static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
 {
-    uint64_t keep_ns = slots->tree.namer.options->cgroup_keep_ns;
+    uint64_t keep_ns = slots->tree.options->cgroup_keep_ns;
     size_t n_ended = 0;
 
     if (slots->series_are_short)
@@ -294,7 +295,6 @@ static size_t count_spare(const struct cgroup_slots *slots, bool free_only)
 
 static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
 {
-    struct contest contest = {now_ns, slots->name_table->capacity};
     AUTO_BUF holders = {0};
     AUTO_BUF list = {0};
 
@@ -305,10 +305,12 @@ static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
     struct cgroup_name **newcomers = (struct cgroup_name **)list.data;
     size_t n = list.len / sizeof(struct cgroup_name *);
     if (n > count_spare(slots, true)) {
-        demand_read_newcomers(&slots->tree, newcomers, n, now_ns);
+        demand_read_newcomers(&slots->demand, &slots->names, newcomers, n);
+        now_ns = clock_now_ns(); /* a series must not seem older than a scrape that came meanwhile */
         contest_sort_newcomers(newcomers, n);
     }
 
+    struct contest contest = {now_ns, slots->name_table->capacity};
     size_t served = serve_from_spare(slots, newcomers, n, now_ns);
     if (served < n)
         list_holders(slots, true, &holders, &contest);
@@ -345,12 +347,15 @@ static void keep_headroom(struct cgroup_slots *slots, uint64_t now_ns)
             release(slots, contest.holders[i], NULL, now_ns);
 }
 
-void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns)
+void cgroup_slots_update(struct cgroup_slots *slots)
 {
-    slots->has_changed |= cgroup_tree_follow(&slots->tree, &slots->names, now_ns);
+    slots->has_changed |= cgroup_tree_follow(&slots->tree, &slots->names);
+
+    uint64_t now_ns = clock_now_ns();
     review_names(slots, now_ns);
     advance_released(slots, now_ns);
     serve_newcomers(slots, now_ns);
+    now_ns = clock_now_ns();
     keep_headroom(slots, now_ns);
     scrub_if_wanted(slots, now_ns);
     if (slots->has_changed)

@@ -2,7 +2,7 @@
 /* Gives slots to names, and takes them back. cgroup_slots.c explains a slot's life. */
 #pragma once
 
-#include "exporter/loader/cgroup_tree.h"
+#include "exporter/loader/demand.h"
 
 /* What the owner of the counters does as slots change hands. */
 struct slot_operations {
@@ -30,6 +30,7 @@ struct cgroup_slots {
     bool series_are_short; /* the owner sets this while it needs dead names to give up their series early */
 
     struct cgroup_tree tree;
+    struct demand_reader demand;
     struct cgroup_names names;
     size_t n_slots; /* 0 while switched off */
     struct cgroup_slot *slots;
@@ -42,8 +43,8 @@ int cgroup_slots_open(struct cgroup_slots *slots, const struct options *options,
                       struct error *error);
 void cgroup_slots_close(struct cgroup_slots *slots);
 
-/* Call twice a second. */
-void cgroup_slots_update(struct cgroup_slots *slots, uint64_t now_ns);
+/* Call twice a second. It calls source_finish. */
+void cgroup_slots_update(struct cgroup_slots *slots);
 
 /* The slot whose `cgroup` or `path` label has this value, or -ENOENT. */
 int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path);

@@ -32,37 +32,12 @@
 /* A new cgroup must be found by two walks before it gets a slot, unless it has already been this busy. */
 #define RIPE_DEMAND_NS 50000000
 
-struct known_cgroup {
-    uint64_t id, parent_id, fallback_id;
-    uint64_t since_ns;
-    struct cgroup_name *name; /* or NULL */
-    uint32_t entry;           /* its value in the kernel's map, or 0 if it is not there */
-    bool goes_last, is_standby;
-    bool is_settled; /* its name will not change */
-    bool is_present;
-};
-
 struct walk {
     struct cgroup_tree *tree;
     struct cgroup_names *names;
     uint64_t now_ns;
     struct buf found; /* struct known_cgroup */
-    size_t n_new;
 };
-
-static int compare_ids(const void *a, const void *b)
-{
-    uint64_t one = ((const struct known_cgroup *)a)->id, other = ((const struct known_cgroup *)b)->id;
-
-    return (one > other) - (one < other);
-}
-
-static struct known_cgroup *find_known(const struct cgroup_tree *tree, uint64_t id)
-{
-    return id != 0 && tree->known ? bsearch(&(struct known_cgroup){id}, tree->known, tree->table->entries,
-                                            sizeof(*tree->known), compare_ids)
-                                  : NULL;
-}
 
 int cgroup_tree_open(struct cgroup_tree *tree, const struct options *options, struct health *health,
                      struct error *error)
@@ -78,7 +53,9 @@ int cgroup_tree_open(struct cgroup_tree *tree, const struct options *options, st
                  "path", tree->hierarchy.path);
     tree->is_plain_folders = statfs(tree->hierarchy.path, &filesystem) < 0 ||
                              (filesystem.f_type != CGROUP2_SUPER_MAGIC && filesystem.f_type != CGROUP_SUPER_MAGIC);
-    tree->namer = (struct namer){options, &tree->hierarchy, {.rootfs = options->rootfs}};
+    tree->options = options;
+    kubelet_open(&tree->kubelet, options->rootfs);
+    survey_open(&tree->survey, &(struct namer){options, &tree->hierarchy}, &tree->known);
     hybrid_open(&tree->hybrid, options, &tree->hierarchy);
     tree->table = health_add_table(health, "cgroups", 2 * options->cgroup_max + UNNAMED_MAX);
     tree->unlisted = health_loss(health, "cgroup_table_full");
@@ -87,21 +64,25 @@ int cgroup_tree_open(struct cgroup_tree *tree, const struct options *options, st
 
 void cgroup_tree_close(struct cgroup_tree *tree)
 {
-    free(tree->known);
-    kubelet_close(&tree->namer.kubelet);
+    survey_close(&tree->survey);
+    hybrid_close(&tree->hybrid);
+    kubelet_close(&tree->kubelet);
+    free(tree->known.items);
 }
 
-static void reconsider(struct walk *walk, struct known_cgroup *known, const struct cgroup_folder *directory)
+static void reconsider(struct walk *walk, struct known_cgroup *known, struct finding *finding)
 {
     struct cgroup_tree *tree = walk->tree;
-    struct cgroup_identity *identity = NULL;
-    enum naming naming = cgroup_identify(&tree->namer, directory, walk->now_ns - known->since_ns, &identity);
+    struct cgroup_identity *identity = finding->identity;
 
+    tree->walk_again |= !finding->is_identified || finding->naming == NAMING_NOT_YET;
+    if (!finding->is_identified)
+        return;
+    finding->identity = NULL;
     known->is_standby = identity && identity->is_standby;
     known->name = identity ? cgroup_names_get(walk->names, identity, known->id) : NULL;
-    tree->unlisted->count += naming >= NAMING_PROVISIONAL && !known->name;
-    known->is_settled = naming == NAMING_NEVER || (naming == NAMING_FINAL && known->name);
-    tree->walk_again |= naming == NAMING_NOT_YET;
+    tree->unlisted->count += finding->naming >= NAMING_PROVISIONAL && !known->name;
+    known->is_settled = finding->naming == NAMING_NEVER || (finding->naming == NAMING_FINAL && known->name);
 }
 
 static void note_presence(struct walk *walk, const struct known_cgroup *known)
@@ -119,53 +100,43 @@ static void note_presence(struct walk *walk, const struct known_cgroup *known)
     name->seen_in_walk = number;
     if (!known->is_standby)
         name->regular_in_walk = number;
+    walk->tree->walk_again |= !name->is_ripe;
 }
 
 /* The probes could not report what ran in a cgroup before it was found, so this asks the kernel. */
-static void look_at_newborn(const struct walk *walk, struct cgroup_name *name, const struct cgroup_folder *directory)
+static void look_at_newborn(const struct walk *walk, struct cgroup_name *name, const struct finding *finding)
 {
-    uint64_t demand_ns = hierarchy_demand_ns(&walk->tree->hierarchy, directory->path);
-
-    name->is_ripe = name->identity->is_merged || demand_ns >= RIPE_DEMAND_NS;
+    name->is_ripe = name->identity->is_merged || finding->demand_ns >= RIPE_DEMAND_NS;
     /* The figure includes the cgroups below, which may have names of their own. */
-    if (demand_ns > 0 && !directory->has_children)
+    if (finding->demand_ns > 0 && !finding->folder.has_children)
         name->ran_ns = walk->now_ns;
 }
 
-static void visit(void *context, const struct cgroup_folder *directory)
+static void take_finding(struct walk *walk, struct finding *finding)
 {
-    struct walk *walk = context;
     struct cgroup_tree *tree = walk->tree;
-    struct known_cgroup *earlier = find_known(tree, directory->id);
-    struct known_cgroup known = {directory->id, directory->parent_id, directory->fallback_id, walk->now_ns,
-                                 .goes_last = directory->layout.is_best_effort};
+    const struct cgroup_folder *folder = &finding->folder;
+    struct known_cgroup *earlier = known_cgroups_find(&tree->known, folder->id);
+    struct known_cgroup fresh = {folder->id, folder->parent_id, folder->fallback_id, walk->now_ns,
+                                 .goes_last = folder->layout.is_best_effort};
+    struct known_cgroup *known = earlier ?: &fresh;
 
-    /* A cgroup that is known keeps its place, however many new ones there are. */
-    if (earlier) {
-        known = *earlier;
-        earlier->is_present = true;
-    } else if (tree->table->entries + walk->n_new++ >= tree->table->capacity) {
-        tree->unlisted->count++;
-        return;
-    }
-    if (!known.is_settled)
-        reconsider(walk, &known, directory);
-    if (known.name && !known.name->is_ripe && tree->walks > 1)
-        look_at_newborn(walk, known.name, directory);
-    note_presence(walk, &known);
-    tree->walk_again |= known.name && !known.name->is_ripe;
+    if (!known->is_settled)
+        reconsider(walk, known, finding);
+    if (known->name && !known->name->is_ripe && tree->walks > 1)
+        look_at_newborn(walk, known->name, finding);
+    if (!earlier)
+        note_presence(walk, known);
 }
 
 static void forget_absent(struct walk *walk, bool walk_was_whole)
 {
     struct cgroup_tree *tree = walk->tree;
 
-    for (size_t i = 0; i < tree->table->entries; i++) {
-        const struct known_cgroup *known = &tree->known[i];
+    for (size_t i = 0; i < tree->known.n; i++) {
+        const struct known_cgroup *known = &tree->known.items[i];
 
-        if (known->is_present)
-            continue;
-        if (!walk_was_whole) {
+        if (known->is_present || !walk_was_whole) {
             note_presence(walk, known);
         } else if (known->entry != 0) {
             bpf_map_delete_elem(tree->map_fd, &known->id);
@@ -179,52 +150,83 @@ static void forget_absent(struct walk *walk, bool walk_was_whole)
     }
 }
 
-static void walk_hierarchy(struct cgroup_tree *tree, struct cgroup_names *names, uint64_t now_ns)
+static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
 {
-    struct walk walk = {.tree = tree, .names = names, .now_ns = now_ns};
+    struct survey *survey = &tree->survey;
 
+    survey_identify(survey, &tree->kubelet.links);
+
+    struct walk walk = {.tree = tree, .names = names, .now_ns = clock_now_ns()};
     tree->walks++;
-    tree->walked_ns = now_ns;
-    int r = cgroup_walk(tree->hierarchy.path, tree->namer.options, visit, &walk);
-    if (r < 0 && r != tree->walk_error)
+    for (struct finding *finding = survey->findings; finding; finding = finding->next)
+        take_finding(&walk, finding);
+    survey_free_findings(survey);
+    tree->unlisted->count += survey->n_unlisted;
+    if (survey->error < 0 && survey->error != tree->walk_error)
         log_warn("cannot list every cgroup, and those below such a one count under it", "path", tree->hierarchy.path,
-                 "err", strerror(-r));
-    tree->walk_error = r;
+                 "err", strerror(-survey->error));
+    tree->walk_error = survey->error;
     /*
      * Absent cgroups are forgotten only after a whole walk. A forbidden directory is no reason to wait, as it stays
      * forbidden.
      */
-    forget_absent(&walk, r == 0 || r == -EACCES);
+    bool was_whole = survey->error == 0 || survey->error == -EACCES;
+    forget_absent(&walk, was_whole);
+    tree->walk_again |= !was_whole;
 
-    free(tree->known);
-    tree->known = (struct known_cgroup *)walk.found.data;
-    tree->table->entries = walk.found.len / sizeof(*tree->known);
-    if (tree->known)
-        qsort(tree->known, tree->table->entries, sizeof(*tree->known), compare_ids);
+    free(tree->known.items);
+    tree->known =
+        (struct known_cgroups){(struct known_cgroup *)walk.found.data, walk.found.len / sizeof(struct known_cgroup)};
+    tree->table->entries = tree->known.n;
+    known_cgroups_sort(&tree->known);
 }
 
-bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names, uint64_t now_ns)
+static void start_walk(struct cgroup_tree *tree, uint64_t now_ns)
+{
+    for (size_t i = 0; i < tree->known.n; i++) {
+        struct known_cgroup *known = &tree->known.items[i];
+
+        known->wants_demand = known->name ? !known->name->is_ripe : !known->is_settled;
+        known->wants_folder = !known->is_settled || known->wants_demand;
+        known->is_present = false;
+    }
+    tree->survey.room = tree->table->capacity - tree->known.n;
+    tree->survey.reads_newborns = tree->walks > 0;
+    tree->walk_again = false;
+    tree->walked_ns = now_ns;
+    source_start(&tree->survey.tree_source);
+}
+
+bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names)
 {
     uint64_t events = tree->policy->cgroup_events;
     bool has_changed = events != tree->events || tree->is_plain_folders;
-    bool links_changed = kubelet_follow(&tree->namer.kubelet);
 
     tree->events = events;
-    if (has_changed || links_changed)
+    tree->kubelet.is_due |= clock_now_ns() - tree->walked_ns >= WALK_PERIOD_NS;
+    hybrid_check(&tree->hybrid, has_changed);
+    has_changed |= kubelet_follow(&tree->kubelet);
+
+    uint64_t now_ns = clock_now_ns();
+    if (has_changed)
         tree->event_ns = now_ns;
-    hybrid_check(&tree->hybrid, tree->namer.options, &tree->hierarchy, has_changed, now_ns);
-    if (!tree->walk_again && tree->walks > 0 && now_ns - tree->event_ns >= AFTERMATH_NS &&
-        now_ns - tree->walked_ns < WALK_PERIOD_NS)
+    tree->walk_again |= tree->walks == 0 || now_ns - tree->event_ns < AFTERMATH_NS;
+    if (source_is_free(&tree->survey.tree_source) && (tree->walk_again || now_ns - tree->walked_ns >= WALK_PERIOD_NS))
+        start_walk(tree, now_ns);
+    if (!source_finish(&tree->survey.tree_source))
         return false;
-    tree->walk_again = false;
-    tree->namer.kubelet.is_stale = true;
-    walk_hierarchy(tree, names, now_ns);
+    take_walk(tree, names);
     return true;
+}
+
+void cgroup_tree_reload(struct cgroup_tree *tree)
+{
+    tree->kubelet.is_due = tree->walk_again = true;
 }
 
 struct cgroup_name *cgroup_tree_name(const struct cgroup_tree *tree, uint64_t id)
 {
-    const struct known_cgroup *known = find_known(tree, id);
+    const struct known_cgroup *known = known_cgroups_find(&tree->known, id);
 
     return known ? known->name : NULL;
 }
@@ -257,8 +259,8 @@ void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *na
         name->has_children = false;
         name->is_needed = name->identity->is_merged;
     }
-    for (size_t i = 0; i < tree->table->entries; i++) {
-        struct known_cgroup *known = &tree->known[i];
+    for (size_t i = 0; i < tree->known.n; i++) {
+        struct known_cgroup *known = &tree->known.items[i];
         struct cgroup_name *parent = cgroup_tree_name(tree, known->parent_id);
         uint32_t entry = known->goes_last ? GOES_LAST : 0;
 

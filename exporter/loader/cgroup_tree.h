@@ -4,6 +4,7 @@
 
 #include "exporter/cgroup/hybrid.h"
 #include "exporter/loader/cgroup_names.h"
+#include "exporter/loader/cgroup_survey.h"
 #include "exporter/loader/health.h"
 
 struct cgroup_tree {
@@ -12,13 +13,15 @@ struct cgroup_tree {
     volatile struct sched_policy *policy;
 
     struct hierarchy hierarchy;
+    const struct options *options;
     struct hybrid hybrid;
-    struct namer namer;
+    struct kubelet kubelet;
+    struct survey survey;
     bool is_plain_folders; /* not a cgroup file system, so the kernel reports nothing about it */
     struct table_status *table;
     struct loss *unlisted;
 
-    struct known_cgroup *known; /* by id, as of the last walk */
+    struct known_cgroups known; /* as of the last walk */
     uint64_t walks, walked_ns, events, event_ns, epoch_ns;
     int walk_error;
     bool walk_again;
@@ -29,8 +32,12 @@ int cgroup_tree_open(struct cgroup_tree *tree, const struct options *options, st
                      struct error *error);
 void cgroup_tree_close(struct cgroup_tree *tree);
 
-/* Walks the tree if it may have changed, and brings the names up to date. Returns whether it did. */
-bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names, uint64_t now_ns);
+/* Walks the tree if it may have changed, and brings the names up to date. Returns whether it did. It calls
+ * source_finish. */
+bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names);
+
+/* Makes the next cgroup_tree_follow read everything again. */
+void cgroup_tree_reload(struct cgroup_tree *tree);
 
 /* Writes each cgroup's slot to the kernel's map, and works out which guests and pods are needed. */
 void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns);

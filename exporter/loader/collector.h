@@ -48,12 +48,13 @@ struct collector_route {
 
 /*
  * exporter/collectors/NAME.c defines one of these as NAME_collector. Only `start` and `collect` are mandatory. After
- * the start, one lock covers all calls.
+ * the start, one lock covers all calls, so none may read a file. The ticks do that through base/source.h.
  */
 struct collector_type {
     const char *name;
     const char *help;
     bool on_by_default;
+    bool is_essential; /* if it is selected and does not run, the exporter is not ready */
     /* Whether other flags imply --collector.NAME. */
     bool (*is_asked_for)(const struct options *options);
     /* Where this says no, the collector is not on by default. */
@@ -71,6 +72,8 @@ struct collector_type {
     void (*tick)(struct collector *collector, uint64_t now_ns);
     /* Twice a second: just before each tick, and halfway between two. */
     void (*half_tick)(struct collector *collector, uint64_t now_ns);
+    /* After SIGHUP. The next ticks are to read their files even if those look unchanged. */
+    void (*reload)(struct collector *collector);
     /* Adds its metrics to a scrape, and changes no state. After a failure, whatever it added is discarded. */
     int (*collect)(struct collector *collector, struct snapshot *snapshot);
     /* Frees what `state` holds. It is also called after a failed start. */

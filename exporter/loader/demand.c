@@ -27,48 +27,82 @@ void demand_update(struct demand *demand, uint64_t total_ns, uint64_t now_ns)
     demand->read_ns = now_ns;
 }
 
-static bool is_named(const void *tree, uint64_t id)
+static bool is_named(const void *named, uint64_t id)
 {
-    return cgroup_tree_name(tree, id) != NULL;
+    return known_cgroups_find(named, id) != NULL;
 }
 
-static uint64_t read_threads(const struct cgroup_tree *tree, const char *path)
+static void read_total(const void *context, struct name_read *read)
 {
-    const struct thread_times times = {tree->namer.options->procfs, is_named, tree};
+    const struct demand_reader *reader = context;
+    const struct known_cgroups named = {(struct known_cgroup *)reader->named.data,
+                                        reader->named.len / sizeof(struct known_cgroup)};
+    const struct thread_times times = {reader->tree->options->procfs, is_named, &named};
     AUTO_BUF directory = {0};
 
-    buf_printf(&directory, "%s%s", tree->hierarchy.path, path);
-    return thread_times_ns(&times, buf_string(&directory));
-}
-
-/* `period_ns` is for a name that is not fresh. */
-static void read_newcomer(const struct cgroup_tree *tree, struct cgroup_name *name, uint64_t period_ns, uint64_t now_ns)
-{
-    const char *path = name->identity->fields[FIELD_PATH];
-    struct demand *demand = &name->demand;
-    bool is_fresh = now_ns - name->since_ns < FRESH_NS;
-
-    if (!is_fresh && now_ns - demand->read_ns < period_ns * (demand->is_of_threads ? THREADS_COST : 1))
-        return;
-
     /* The cgroup's own total includes the names below it. On v1 it is missing unless cpuacct is in the same tree. */
-    uint64_t total_ns = name->has_children ? 0 : hierarchy_demand_ns(&tree->hierarchy, path);
-    bool is_of_threads = total_ns == 0;
-    if (is_of_threads != demand->is_of_threads)
-        demand->read_ns = 0;
-    demand->is_of_threads = is_of_threads;
-    /* A new cgroup's total was 0 at about the walk before the one that found it. Its threads may be older. */
-    if (is_fresh && !is_of_threads && demand->total_ns == 0 && demand->read_ns == 0 && name->life.born_ns == 0)
-        demand->read_ns = name->since_ns - NS_PER_SECOND / 2;
-    demand_update(demand, is_of_threads ? read_threads(tree, path) : total_ns, now_ns);
+    read->demand.total_ns = read->has_children ? 0 : hierarchy_demand_ns(&reader->tree->hierarchy, read->path);
+    read->demand.is_of_threads = read->demand.total_ns == 0;
+    if (read->demand.is_of_threads) {
+        buf_printf(&directory, "%s%s", reader->tree->hierarchy.path, read->path);
+        read->demand.total_ns = thread_times_ns(&times, buf_string(&directory));
+    }
+    read->demand.read_ns = clock_now_ns();
 }
 
-void demand_read_newcomers(const struct cgroup_tree *tree, struct cgroup_name **newcomers, size_t n, uint64_t now_ns)
+static bool is_fresh(const struct cgroup_name *name, uint64_t now_ns)
 {
+    return now_ns - name->since_ns < FRESH_NS;
+}
+
+static void take_total(struct cgroup_name *name, const struct name_read *read)
+{
+    struct demand *demand = &name->demand;
+
+    if (name->slot != SLOT_UNKNOWN)
+        return;
+    if (read->demand.is_of_threads != demand->is_of_threads)
+        demand->read_ns = 0;
+    demand->is_of_threads = read->demand.is_of_threads;
+    /* A new cgroup's total was 0 at about the walk before the one that found it. Its threads may be older. */
+    if (is_fresh(name, read->demand.read_ns) && !demand->is_of_threads && demand->total_ns == 0 &&
+        demand->read_ns == 0 && name->life.born_ns == 0)
+        demand->read_ns = name->since_ns - NS_PER_SECOND / 2;
+    demand_update(demand, read->demand.total_ns, read->demand.read_ns);
+}
+
+void demand_reader_open(struct demand_reader *reader, const struct cgroup_tree *tree)
+{
+    reader->tree = tree;
+    name_reads_open(&reader->reads, "cgroup_times", read_total, reader);
+}
+
+void demand_reader_close(struct demand_reader *reader)
+{
+    name_reads_close(&reader->reads);
+    buf_free(&reader->named);
+}
+
+void demand_read_newcomers(struct demand_reader *reader, const struct cgroup_names *names,
+                           struct cgroup_name **newcomers, size_t n)
+{
+    const struct known_cgroups *known = &reader->tree->known;
+    uint64_t now_ns = clock_now_ns(), period_ns = n * NS_PER_SECOND / DEMAND_READS_PER_SECOND;
+    bool asks = source_is_free(&reader->reads.source);
+
     for (size_t i = 0; i < n; i++) {
+        struct demand *demand = &newcomers[i]->demand;
+
         if (newcomers[i]->is_needed)
-            newcomers[i]->demand = (struct demand){0};
-        else
-            read_newcomer(tree, newcomers[i], n * NS_PER_SECOND / DEMAND_READS_PER_SECOND, now_ns);
+            *demand = (struct demand){0};
+        else if (asks && (is_fresh(newcomers[i], now_ns) ||
+                          now_ns - demand->read_ns >= period_ns * (demand->is_of_threads ? THREADS_COST : 1)))
+            name_reads_add(&reader->reads, newcomers[i]);
     }
+    if (asks)
+        reader->named.len = 0;
+    for (size_t i = 0; asks && i < known->n; i++)
+        if (known->items[i].name)
+            buf_put(&reader->named, &(struct known_cgroup){known->items[i].id}, sizeof(struct known_cgroup));
+    name_reads_run(&reader->reads, names, take_total);
 }

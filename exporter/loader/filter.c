@@ -2,13 +2,19 @@
 #include "exporter/loader/filter.h"
 
 #include <bpf/bpf.h>
+#include <sys/param.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/file.h"
+#include "exporter/base/log.h"
+#include "exporter/base/task.h"
 #include "exporter/base/util.h"
+
+#define TASK_CHECKS_PER_TICK 64
 
 static int add_key(const struct filter *filter, enum filter_kind kind, uint64_t id)
 {
-    return bpf_map_update_elem(filter->map_fd, &(__u64){FILTER_KEY(kind, id)}, &(__u8){1}, BPF_ANY);
+    return bpf_map_update_elem(filter->map_fd, &(__u64){FILTER_KEY(kind, id)}, &(__u8){FILTER_IN_FORCE}, BPF_ANY);
 }
 
 int filter_check_task(const char *procfs, enum filter_kind kind, uint32_t id, const char *flag, struct error *error)
@@ -20,15 +26,17 @@ int filter_check_task(const char *procfs, enum filter_kind kind, uint32_t id, co
                          "%s cannot work inside a pid namespace, as the probes see the host's ids; share the "
                          "host's (hostPID), or choose by cgroup",
                          flag);
-    if (file_read(&status, "%s/%u/status", procfs, id) < 0)
+    if (!task_exists(id))
         return error_set(error, -ESRCH, "%s: no %s %u; give one that is running", flag,
                          kind == FILTER_PID ? "process" : "thread", id);
+    if (kind != FILTER_PID || task_is_process(id))
+        return 0;
 
-    const char *line = strstr(status.data, "\nTgid:");
-    unsigned long tgid = line ? strtoul(line + strlen("\nTgid:"), NULL, 10) : id;
-    if (kind == FILTER_PID && tgid != id)
-        return error_set(error, -ESRCH, "%s: %u is a thread of process %lu; give that", flag, id, tgid);
-    return 0;
+    const char *line = file_read(&status, "%s/%u/status", procfs, id) == 0 ? strstr(status.data, "\nTgid:") : NULL;
+    if (!line)
+        return error_set(error, -ESRCH, "%s: %u is a thread; give its process", flag, id);
+    return error_set(error, -ESRCH, "%s: %u is a thread of process %lu; give that", flag, id,
+                     strtoul(line + strlen("\nTgid:"), NULL, 10));
 }
 
 static int add_ids(struct filter *filter, enum filter_kind kind, const struct id_list *list,
@@ -51,10 +59,50 @@ static int add_ids(struct filter *filter, enum filter_kind kind, const struct id
     return 0;
 }
 
-void filter_tick(struct filter *filter)
+static void forget_if_ended(const struct filter *filter, enum filter_kind kind, uint32_t id)
 {
+    __u64 key = FILTER_KEY(kind, id);
+    __u8 state;
+    char number[16];
+
+    if (bpf_map_lookup_elem(filter->map_fd, &key, &state) < 0 || (state == FILTER_IN_FORCE && task_exists(id)))
+        return;
+    bpf_map_delete_elem(filter->map_fd, &key);
+    snprintf(number, sizeof(number), "%u", id);
+    if (kind == FILTER_PID)
+        log_warn("a process of --filter.pid has ended, and no other with its id is measured", "pid", number);
+    else
+        log_warn("a thread of --filter.tid has ended, and no other with its id is measured", "tid", number);
+}
+
+static void follow_tasks(struct filter *filter)
+{
+    const struct id_list *pids = &filter->options->filter_pids, *tids = &filter->options->filter_tids;
+
+    for (size_t n = 0; n < MIN(pids->n + tids->n, TASK_CHECKS_PER_TICK); n++) {
+        size_t i = filter->next_task++ % (pids->n + tids->n);
+
+        if (i < pids->n)
+            forget_if_ended(filter, FILTER_PID, pids->ids[i]);
+        else
+            forget_if_ended(filter, FILTER_TID, tids->ids[i - pids->n]);
+    }
+}
+
+static void find_cgroups(void *job)
+{
+    struct filter *filter = job;
+
+    for (size_t i = 0; i < filter->options->filter_cgroups.n; i++)
+        filter->found_ids[i] = hierarchy_cgroup_id(&filter->hierarchy, filter->options->filter_cgroups.items[i]);
+}
+
+static void follow_cgroups(struct filter *filter)
+{
+    if (filter->options->filter_cgroups.n == 0 || !source_run(&filter->source))
+        return;
     for (size_t i = 0; i < filter->options->filter_cgroups.n; i++) {
-        uint64_t id = hierarchy_cgroup_id(&filter->hierarchy, filter->options->filter_cgroups.items[i]);
+        uint64_t id = filter->found_ids[i];
 
         if (id == 0 || id == filter->cgroup_ids[i])
             continue;
@@ -62,6 +110,12 @@ void filter_tick(struct filter *filter)
         if (add_key(filter, FILTER_CGROUP, id) == 0)
             filter->cgroup_ids[i] = id;
     }
+}
+
+void filter_tick(struct filter *filter)
+{
+    follow_tasks(filter);
+    follow_cgroups(filter);
 }
 
 static size_t count_levels(const struct hierarchy *hierarchy, const char *name)
@@ -80,7 +134,9 @@ static int add_cgroups(struct filter *filter, struct error *error)
 
     if (r < 0)
         return r;
-    filter_tick(filter);
+    if (names->n > 0)
+        source_open(&filter->source, "cgroup_tree", find_cgroups, filter);
+    follow_cgroups(filter);
     for (size_t i = 0; i < names->n; i++) {
         if (count_levels(&filter->hierarchy, names->items[i]) >= CGROUP_LEVELS_MAX)
             return error_set(error, -EINVAL, "--filter.cgroup: %.300s is more than %d levels deep; give an ancestor",
@@ -100,7 +156,7 @@ int filter_open(struct filter *filter, const struct options *options, const stru
     size_t n_keys =
         options->filter_pids.n + options->filter_tids.n + options->filter_cpus.n + options->filter_cgroups.n;
 
-    *filter = (struct filter){.options = options, .config.any = n_keys > 0};
+    *filter = (struct filter){.options = options, .config = {clock_now_ns(), .any = n_keys > 0}};
     filter->map_fd = bpf_map_create(BPF_MAP_TYPE_HASH, "filter", sizeof(__u64), sizeof(__u8), (__u32)n_keys + 1, NULL);
     if (filter->map_fd < 0)
         return kernel_explain(kernel, filter->map_fd, "create a BPF map", error);
@@ -115,6 +171,7 @@ int filter_open(struct filter *filter, const struct options *options, const stru
 
 void filter_close(struct filter *filter)
 {
+    source_close(&filter->source);
     if (filter->options)
         close_pointer(&filter->map_fd);
     filter->options = NULL;

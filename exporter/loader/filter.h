@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/common.h"
+#include "exporter/base/source.h"
 #include "exporter/cgroup/hierarchy.h"
 #include "exporter/loader/kernel.h"
 
@@ -13,13 +14,19 @@ struct filter {
     int map_fd;
     struct hierarchy hierarchy;
     uint64_t cgroup_ids[LIST_FLAG_MAX]; /* of options->filter_cgroups, as last seen */
+    struct source source;
+    uint64_t found_ids[LIST_FLAG_MAX]; /* the source's job */
+    size_t next_task;                  /* the pids and tids are checked in turn */
 };
 
 /* Fails for a task, CPU or cgroup that does not exist. Close the filter after a failure too. */
 int filter_open(struct filter *filter, const struct options *options, const struct kernel *kernel, struct error *error);
 void filter_close(struct filter *filter);
 
-/* Looks the cgroups up again. One that is removed and recreated, as when a service restarts, has a new id. */
+/*
+ * Logs tasks that have ended, and looks the cgroups up again. One that is removed and recreated, as when a service
+ * restarts, has a new id. It calls source_finish.
+ */
 void filter_tick(struct filter *filter);
 
 /* The process that the filter is limited to, or -1 if there is not exactly one. */

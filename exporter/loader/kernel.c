@@ -4,6 +4,8 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -12,15 +14,26 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/capabilities.h"
 
+#define SPARE_ROWS 16
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define INITIAL_USER_NAMESPACE 0xeffffffdu
 
-bool kernel_sees_our_pids(void)
+static bool sees_our_pids;
+
+static void look_at_pid_namespace(void)
 {
     struct stat namespace;
 
-    return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == INITIAL_PID_NAMESPACE;
+    sees_our_pids = stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == INITIAL_PID_NAMESPACE;
+}
+
+bool kernel_sees_our_pids(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, look_at_pid_namespace);
+    return sees_our_pids;
 }
 
 static int check_privileges(struct error *error)
@@ -113,6 +126,18 @@ static int count_cpus(const char *sysfs, const char *which, struct error *error)
     return (int)strtol(list.data + last, NULL, 10) + 1;
 }
 
+/*
+ * A virtual machine may list thousands of CPUs as possible, and maps cannot grow. There are rows for a few more than
+ * are online, and for the second thread of each core if that is present but switched off.
+ */
+static int count_rows(const char *sysfs, int n_possible, int n_online)
+{
+    struct error ignored;
+    int n_present = count_cpus(sysfs, "present", &ignored);
+
+    return MIN(MAX(n_online + SPARE_ROWS, MIN(n_present, 2 * n_online)), n_possible);
+}
+
 int kernel_open(const char *sysfs, struct kernel *ret, struct error *error)
 {
     int r = check_privileges(error);
@@ -135,7 +160,11 @@ int kernel_open(const char *sysfs, struct kernel *ret, struct error *error)
     if (!btf)
         return error_set(error, -EINVAL, "cannot parse the BTF at " BTF_PATH "; build with a newer libbpf");
 
-    *ret = (struct kernel){.btf = btf, .sysfs = sysfs, .n_cpus = (unsigned)n_cpus, .n_cpus_online = (unsigned)n_online};
+    *ret = (struct kernel){.btf = btf,
+                           .sysfs = sysfs,
+                           .n_cpus = (unsigned)n_cpus,
+                           .n_cpus_online = (unsigned)n_online,
+                           .n_rows = (unsigned)count_rows(sysfs, n_cpus, n_online)};
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct kernel {
     const char *sysfs;
     unsigned n_cpus;        /* the highest possible CPU number, plus one */
     unsigned n_cpus_online; /* the same of those online at the start */
+    unsigned n_rows;        /* the same of those that get counters: the online ones, and room for more */
 };
 
 /* Fails, with the cause and the fix, where no BPF object could load. */

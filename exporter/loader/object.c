@@ -16,7 +16,7 @@ static const char *tracepoint_of(const struct bpf_program *program)
 
 static int configure_maps(struct object *object, const struct kernel *kernel, const struct object_spec *spec)
 {
-    int r = bpf_map__set_max_entries(object->rows_map, kernel->n_cpus);
+    int r = bpf_map__set_max_entries(object->rows_map, kernel->n_rows);
 
     if (r == 0 && spec->row_size)
         r = bpf_map__set_value_size(object->rows_map, (__u32)roundup(spec->row_size, ROW_ALIGNMENT));
@@ -82,7 +82,7 @@ int object_load(struct object *object, const struct kernel *kernel, const struct
     if (r < 0)
         return kernel_explain(kernel, r, "map the counters", error);
 
-    object->n_cpus = kernel->n_cpus;
+    object->n_cpus = kernel->n_rows;
     object->n_cpus_online = kernel->n_cpus_online;
     object->row_size = bpf_map__value_size(object->rows_map);
     object->drop_reasons = spec->drop_reasons;
@@ -132,6 +132,11 @@ void object_set_measuring(struct object *object, bool on)
         *object->measuring_since_ns = on ? clock_now_ns() : MEASURING_OFF;
 }
 
+uint64_t object_count_rowless(const struct object *object)
+{
+    return object->rowless ? *object->rowless : 0;
+}
+
 void object_close(struct object *object)
 {
     object_set_measuring(object, false);
@@ -141,6 +146,7 @@ void object_close(struct object *object)
     if (object->skeleton)
         bpf_object__destroy_skeleton(object->skeleton);
     free(object->bpf);
+    buf_free(&object->sums);
     *object = (struct object){0};
 }
 

@@ -4,6 +4,7 @@
 #include "bpf/abi/common.h"
 #include "exporter/loader/health.h"
 #include "exporter/loader/kernel.h"
+#include "metrics/buf.h"
 
 struct bpf_map;
 struct bpf_object_skeleton;
@@ -14,13 +15,13 @@ struct bpf_program;
 
 /*
  * One collector's BPF object, and all that the kernel holds for it. Every object has an array "cpus" with one row of
- * counters for each possible CPU, and every row starts with struct drops. A zeroed object is safe to close.
+ * counters for each CPU, and every row starts with struct drops. A zeroed object is safe to close.
  */
 struct object {
     void *bpf; /* the struct that bpftool generated, with the typed maps and programs */
     struct bpf_object_skeleton *skeleton;
     struct bpf_map *rows_map;
-    volatile __u64 *measuring_since_ns;
+    volatile __u64 *measuring_since_ns, *rowless;
 
     unsigned n_cpus, n_cpus_online;
     void *rows; /* CPU 0's row; the others follow, row_size apart */
@@ -36,21 +37,23 @@ struct object {
         const struct bpf_program *copy_of; /* NULL for a descriptor that is not a program */
     } fds[OBJECT_FDS_MAX];
     size_t n_mappings, n_fds;
+    bool is_lingering;
+    struct buf sums; /* for rows.c */
 };
 
 /*
  * Opens the skeleton `name`, such as sched_bpf, into the object `owner`. Evaluates to the skeleton, in which
  * the caller sets the configuration before loading, or to NULL with `error` set.
  */
-#define OBJECT_OPEN(owner, name, kernel, error)                                                                  \
-    ({                                                                                                           \
-        struct name *opened = name##__open();                                                                    \
-        if (opened)                                                                                              \
-            *(owner) =                                                                                           \
-                (struct object){opened, opened->skeleton, opened->maps.cpus, &opened->data->measuring_since_ns}; \
-        else                                                                                                     \
-            kernel_explain(kernel, -errno, "open the BPF object", error);                                        \
-        opened;                                                                                                  \
+#define OBJECT_OPEN(owner, name, kernel, error)                                                                        \
+    ({                                                                                                                 \
+        struct name *opened = name##__open();                                                                          \
+        if (opened)                                                                                                    \
+            *(owner) = (struct object){opened, opened->skeleton, opened->maps.cpus, &opened->data->measuring_since_ns, \
+                                       &opened->data->rowless};                                                        \
+        else                                                                                                           \
+            kernel_explain(kernel, -errno, "open the BPF object", error);                                              \
+        opened;                                                                                                        \
     })
 
 /* What the loader does with one map. A field that is zero asks for nothing. */
@@ -84,6 +87,8 @@ void object_keep_fd(struct object *object, int fd, const struct bpf_program *cop
 void object_close_fds(struct object *object, size_t n_left);
 
 void object_set_measuring(struct object *object, bool on);
+/* The events that were lost because their CPU has no row. Any thread may call it. */
+uint64_t object_count_rowless(const struct object *object);
 void object_close(struct object *object);
 
 /* The size of a table for bpf/thread_table.h that has at least `wanted` entries. */

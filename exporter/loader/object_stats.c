@@ -63,6 +63,7 @@ void object_count_losses(const struct object *object, struct health *health)
     for (unsigned reason = 0; reason < N_DROP_REASONS; reason++)
         if (object->drop_reasons & 1U << reason)
             health_loss(health, drop_reason_names[reason])->count = rows_sum(object, &drops->count[reason]);
+    health_loss(health, "cpu_table_full")->count = object_count_rowless(object);
 
     /* The kernel skips a program that is already running on that CPU. */
     bpf_object__for_each_program (program, *object->skeleton->obj)

@@ -12,12 +12,7 @@
 
 #define NOBODY 65534
 
-struct account {
-    uid_t uid;
-    gid_t gid;
-};
-
-static int find_account(const char *user, struct account *ret, struct error *error)
+int privileges_find_account(const char *user, struct account *ret, struct error *error)
 {
     const struct passwd *entry = getpwnam(user);
     uint64_t id = streq(user, "root") ? 0 : NOBODY; /* root and nobody must work without /etc/passwd */
@@ -27,14 +22,8 @@ static int find_account(const char *user, struct account *ret, struct error *err
     if (!entry)
         entry = getpwuid((uid_t)id);
     *ret = entry ? (struct account){entry->pw_uid, entry->pw_gid} : (struct account){(uid_t)id, (gid_t)id};
+    ret->is_default = streq(user, "nobody");
     return 0;
-}
-
-int privileges_check_user(const char *user, struct error *error)
-{
-    struct account account;
-
-    return find_account(user, &account, error);
 }
 
 /* Before 5.19, unprivileged_bpf_disabled forbids even the use of a map that is already open. */
@@ -76,25 +65,23 @@ static int become(const struct account *account)
     return 0;
 }
 
-int privileges_drop(const char *user, const struct capability_list *needs, int map_fd, struct error *error)
+int privileges_drop(const struct account *account, const struct capability_list *needs, int map_fd,
+                    enum log_level level, struct error *error)
 {
     AUTO_BUF reasons = {0};
-    struct account account;
     uint64_t kept = choose_kept(*needs, map_fd, &reasons);
-    int r = find_account(user, &account, error);
+    int r = 0;
     char uid[16];
 
-    if (r < 0)
-        return r;
     capabilities_drop_bounding_set();
 
     /* A container may run it as root with the two BPF capabilities alone. */
     bool is_root = geteuid() == 0, may_switch = capability_is_held(CAP_SETUID) && capability_is_held(CAP_SETGID);
     if (is_root && may_switch)
-        r = become(&account);
-    else if (is_root && account.uid != 0)
+        r = become(account);
+    else if (is_root && account->uid != 0)
         log_warn("staying root; add CAP_SETUID and CAP_SETGID, or give --user=root");
-    else if (account.uid != geteuid() && !streq(user, "nobody"))
+    else if (account->uid != geteuid() && !account->is_default)
         log_warn("--user has no effect, as this was not started as root");
     if (r == 0)
         r = capabilities_set(kept, kept);
@@ -105,6 +92,6 @@ int privileges_drop(const char *user, const struct capability_list *needs, int m
                          strerror(-r));
 
     snprintf(uid, sizeof(uid), "%u", (unsigned)geteuid());
-    log_info("dropped privileges", "uid", uid, "kept", kept ? buf_string(&reasons) : "none");
+    log_write(level, "dropped privileges", "uid", uid, "kept", kept ? buf_string(&reasons) : "none", NULL);
     return 0;
 }

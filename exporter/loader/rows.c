@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/loader/rows.h"
 
+#include <errno.h>
+
 const struct histogram_layout host_layout = {
     .schema = HIST_SCHEMA,
     .floor_log2 = HIST_FLOOR_LOG2,
@@ -19,29 +21,74 @@ uint64_t rows_sum(const struct object *object, const __u64 *counter)
     return sum;
 }
 
-void rows_add_histogram(const struct object *object, const struct hist *hist, struct family *family,
-                        const struct labels *labels, uint64_t *by_cpu_ns)
+/* object->sums has one of these for each histogram that has been scraped. */
+struct sums {
+    const struct hist *hist;
+    wide_t by_cpu_ns[];
+};
+
+static size_t sums_size(const struct object *object)
+{
+    return sizeof(struct sums) + object->n_cpus * sizeof(wide_t);
+}
+
+static void follow(const struct object *object, struct sums *sums)
+{
+    for (unsigned cpu = 0; cpu < object->n_cpus; cpu++)
+        wide_follow(&sums->by_cpu_ns[cpu], counter_read(rows_on_cpu(object, &sums->hist->sum_ns, cpu)));
+}
+
+void rows_follow_sums(struct object *object)
+{
+    for (size_t at = 0; at < object->sums.len; at += sums_size(object))
+        follow(object, (struct sums *)(object->sums.data + at));
+}
+
+static struct sums *find_sums(struct object *object, const struct hist *hist)
+{
+    size_t at = 0;
+
+    while (at < object->sums.len && ((struct sums *)(object->sums.data + at))->hist != hist)
+        at += sums_size(object);
+    if (at == object->sums.len) {
+        if (!buf_reserve(&object->sums, sums_size(object))) {
+            object->sums.error = 0; /* the next scrape tries again */
+            return NULL;
+        }
+        object->sums.len += sums_size(object);
+        ((struct sums *)memset(object->sums.data + at, 0, sums_size(object)))->hist = hist;
+    }
+    return (struct sums *)(object->sums.data + at);
+}
+
+void rows_add_histogram(struct object *object, const struct hist *hist, struct family *family,
+                        const struct labels *labels, wide_t *by_cpu_ns)
 {
     struct histogram *total = family_add_histogram(family, labels, &host_layout);
+    struct sums *sums = find_sums(object, hist);
 
-    for (unsigned cpu = 0; total && cpu < object->n_cpus; cpu++) {
+    if (total && !sums)
+        family->snapshot->error = -ENOMEM;
+    if (!total || !sums)
+        return;
+    follow(object, sums);
+    for (unsigned cpu = 0; cpu < object->n_cpus; cpu++) {
         const struct hist *part = rows_on_cpu(object, hist, cpu);
-        uint64_t sum_ns = counter_read(&part->sum_ns);
 
-        total->sum_ns += sum_ns;
+        total->sum_ns += sums->by_cpu_ns[cpu];
         if (by_cpu_ns)
-            by_cpu_ns[cpu] += sum_ns;
+            by_cpu_ns[cpu] += sums->by_cpu_ns[cpu];
         for (size_t i = 0; i < HIST_BUCKETS; i++)
             total->buckets[i] += counter_read(&part->buckets[i]);
     }
 }
 
-uint64_t *rows_new_by_cpu(const struct object *object, struct snapshot *snapshot)
+wide_t *rows_new_by_cpu(const struct object *object, struct snapshot *snapshot)
 {
-    return snapshot_allocate(snapshot, object->n_cpus * sizeof(uint64_t));
+    return snapshot_allocate(snapshot, object->n_cpus * sizeof(wide_t));
 }
 
-void rows_add_by_cpu(const struct object *object, struct family *family, const uint64_t *by_cpu)
+void rows_add_by_cpu(const struct object *object, struct family *family, const wide_t *by_cpu)
 {
     for (unsigned cpu = 0; family && by_cpu && cpu < object->n_cpus; cpu++)
         if (by_cpu[cpu] > 0 || cpu < object->n_cpus_online)

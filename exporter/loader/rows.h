@@ -24,12 +24,15 @@ uint64_t rows_sum(const struct object *object, const __u64 *counter);
  * Adds one series with the histogram summed over all CPUs. If by_cpu_ns is not NULL, each CPU's part of the sum is also
  * added to it. Both come from the same reads, so they agree in every scrape.
  */
-void rows_add_histogram(const struct object *object, const struct hist *hist, struct family *family,
-                        const struct labels *labels, uint64_t *by_cpu_ns);
+void rows_add_histogram(struct object *object, const struct hist *hist, struct family *family,
+                        const struct labels *labels, wide_t *by_cpu_ns);
+
+/* A CPU's sum wraps at 64 bits. Call this once a second, so that every wrap between two scrapes is seen. */
+void rows_follow_sums(struct object *object);
 
 /* Allocates a zeroed counter for each CPU, which lives as long as the snapshot. */
-uint64_t *rows_new_by_cpu(const struct object *object, struct snapshot *snapshot);
+wide_t *rows_new_by_cpu(const struct object *object, struct snapshot *snapshot);
 /* Adds a series per CPU. It omits the zeros of absent CPUs, since a virtual machine may list many as possible. */
-void rows_add_by_cpu(const struct object *object, struct family *family, const uint64_t *by_cpu);
+void rows_add_by_cpu(const struct object *object, struct family *family, const wide_t *by_cpu);
 
 extern const struct histogram_layout host_layout;

@@ -8,6 +8,10 @@
  * number of scrapers see the same counters. One lock is held for a whole beat, scrape, pause or collector's route, and
  * so collectors need no locking of their own. The exception is a route marked is_slow, which would hold up everything
  * else. A scrape copies its values into a snapshot, which is encoded and sent after the lock is released.
+ *
+ * Nothing that can block runs under the lock. Files are read on the threads of base/source.h, and a beat releases the
+ * lock while it waits for one. The main thread can still be kept off its CPU. Its figures are then stale, and if it
+ * holds the lock, a request gives up on it.
  */
 #include "exporter/registry/registry.h"
 
@@ -15,9 +19,16 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
+#include "exporter/base/source.h"
 #include "exporter/base/util.h"
+#include "exporter/loader/object_linger.h"
 #include "exporter/loader/object_stats.h"
+#include "exporter/loader/rows.h"
+#include "exporter/registry/process_metrics.h"
 #include "exporter/registry/self_metrics.h"
+
+#define STALE_NS (5 * NS_PER_SECOND)
+#define LOCK_PATIENCE_NS NS_PER_SECOND
 
 static void collector_stop(struct collector *collector)
 {
@@ -112,10 +123,17 @@ int registry_new(const struct options *options, struct registry **ret, struct er
     return 0;
 }
 
+void registry_begin_stop(struct registry *registry)
+{
+    for (size_t i = 0; i < n_collector_types; i++)
+        object_linger(&registry->collectors[i].object);
+}
+
 void registry_free(struct registry *registry)
 {
     if (!registry)
         return;
+    registry_begin_stop(registry);
     for (size_t i = 0; i < n_collector_types; i++)
         collector_stop(&registry->collectors[i]);
     filter_close(&registry->filter);
@@ -146,6 +164,7 @@ int registry_verdict(const struct registry *registry, struct error *error)
 void registry_beat(struct registry *registry)
 {
     pthread_mutex_lock(&registry->lock);
+    sources_yield_lock(&registry->lock);
     bool whole_second = registry->beats++ % 2 == 0;
     filter_tick(&registry->filter);
     for (size_t i = 0; i < n_collector_types; i++) {
@@ -155,8 +174,60 @@ void registry_beat(struct registry *registry)
             collector->type->half_tick(collector, clock_now_ns());
         if (collector->running && collector->type->tick && whole_second)
             collector->type->tick(collector, clock_now_ns());
+        if (whole_second)
+            rows_follow_sums(&collector->object);
     }
+    if (whole_second)
+        __atomic_store_n(&registry->ticked_ns, clock_now_ns(), __ATOMIC_RELAXED);
+    sources_yield_lock(NULL);
     pthread_mutex_unlock(&registry->lock);
+    sources_watch();
+}
+
+void registry_reload(struct registry *registry)
+{
+    pthread_mutex_lock(&registry->lock);
+    for (struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++)
+        if (one->running && one->type->reload)
+            one->type->reload(one);
+    pthread_mutex_unlock(&registry->lock);
+}
+
+static uint64_t tick_age_ns(const struct registry *registry)
+{
+    uint64_t ticked_ns = __atomic_load_n(&registry->ticked_ns, __ATOMIC_RELAXED);
+
+    return clock_now_ns() - ticked_ns;
+}
+
+const char *registry_find_fault(const struct registry *registry)
+{
+    if (tick_age_ns(registry) > STALE_NS)
+        return "the last tick was more than 5 s ago; the exporter may be getting no CPU time";
+    for (size_t i = 0; i < n_collector_types; i++)
+        if (object_count_rowless(&registry->collectors[i].object) > 0)
+            return "more CPUs have come online than there are counters for; restart the exporter";
+    return NULL;
+}
+
+const struct collector *registry_find_essential_down(const struct registry *registry)
+{
+    for (const struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++)
+        if (one->type->is_essential && one->selected && !one->running)
+            return one;
+    return NULL;
+}
+
+/* Returns false, without the lock, once the tick is stale. */
+static bool lock_for_request(struct registry *registry)
+{
+    do {
+        struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
+
+        if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0)
+            return true;
+    } while (tick_age_ns(registry) <= STALE_NS);
+    return false;
 }
 
 bool registry_route(struct registry *registry, const struct request *request, struct response *response)
@@ -171,28 +242,33 @@ bool registry_route(struct registry *registry, const struct request *request, st
             continue;
         if (!collector->running) {
             response_fail(response, 404, "this page needs --collector.%s", collector->type->name);
-        } else if (request_allow(request, response, METHODS_READ)) {
-            if (!route->is_slow)
-                pthread_mutex_lock(&registry->lock);
+        } else if (!request_allow(request, response, METHODS_READ)) {
+            return true;
+        } else if (route->is_slow) {
             route->handle(collector, request, response);
-            if (!route->is_slow)
-                pthread_mutex_unlock(&registry->lock);
+        } else if (lock_for_request(registry)) {
+            route->handle(collector, request, response);
+            pthread_mutex_unlock(&registry->lock);
+        } else {
+            response_fail(response, 503, "the tick is stuck; try again");
         }
         return true;
     }
     return false;
 }
 
-void registry_pause(struct registry *registry, bool paused)
+bool registry_pause(struct registry *registry, bool paused)
 {
-    pthread_mutex_lock(&registry->lock);
+    if (!lock_for_request(registry))
+        return false;
     if (registry->paused != paused) {
         for (size_t i = 0; i < n_collector_types; i++)
             object_set_measuring(&registry->collectors[i].object, !paused);
-        registry->paused = paused;
+        __atomic_store_n(&registry->paused, paused, __ATOMIC_RELAXED);
         log_info(paused ? "paused" : "resumed");
     }
     pthread_mutex_unlock(&registry->lock);
+    return true;
 }
 
 static struct outcome collector_collect(struct collector *collector, struct snapshot *snapshot)
@@ -210,17 +286,32 @@ static struct outcome collector_collect(struct collector *collector, struct snap
     return (struct outcome){collector, success, clock_now_ns() - start_ns};
 }
 
-void registry_collect(struct registry *registry, uint32_t wanted, struct snapshot *snapshot)
+void registry_collect(struct registry *registry, uint32_t wanted, const struct request *request,
+                      struct snapshot *snapshot)
 {
     struct outcome outcomes[COLLECTORS_MAX];
+    bool has_lock = lock_for_request(registry);
+    struct exporter_status status = {tick_age_ns(registry), scrapers_count_forgotten(&registry->scrapers),
+                                     __atomic_load_n(&registry->paused, __ATOMIC_RELAXED)};
     size_t n = 0;
 
-    pthread_mutex_lock(&registry->lock);
-    for (size_t i = 0; i < n_collector_types; i++)
-        if (registry->collectors[i].selected && wanted & 1u << i)
-            outcomes[n++] = collector_collect(&registry->collectors[i], snapshot);
-    for (size_t i = 0; i < n; i++)
-        self_metrics_add_collector(snapshot, &outcomes[i]);
-    self_metrics_add_exporter(snapshot, registry->paused, scrapers_count_forgotten(&registry->scrapers));
-    pthread_mutex_unlock(&registry->lock);
+    snapshot->is_stale = status.tick_age_ns > STALE_NS;
+    if (request && has_lock)
+        snapshot->viewer = scrapers_visit(&registry->scrapers, request, wanted, clock_now_ns());
+    for (size_t i = 0; i < n_collector_types; i++) {
+        struct collector *collector = &registry->collectors[i];
+
+        if (collector->selected && wanted & 1u << i)
+            outcomes[n++] = has_lock ? collector_collect(collector, snapshot) : (struct outcome){collector};
+    }
+    for (size_t i = 0; i < n; i++) {
+        self_metrics_add_outcome(snapshot, &outcomes[i]);
+        if (has_lock)
+            self_metrics_add_health(snapshot, outcomes[i].collector);
+    }
+    if (has_lock)
+        pthread_mutex_unlock(&registry->lock);
+    self_metrics_add_exporter(snapshot, &status);
+    if (!registry->options->no_process_metrics)
+        process_metrics_add(snapshot);
 }

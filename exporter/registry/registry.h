@@ -15,6 +15,7 @@ struct registry {
     int stats_fd; /* keeps the kernel's BPF statistics on */
     bool paused;
     uint64_t beats;
+    uint64_t ticked_ns; /* when the last tick finished; read without the lock */
     struct scrapers scrapers;
     struct filter filter;
     struct resources resources;
@@ -38,11 +39,28 @@ int registry_verdict(const struct registry *registry, struct error *error);
 /* Call every REGISTRY_BEAT_NS. It runs the collectors' half ticks, and on every second call their ticks. */
 void registry_beat(struct registry *registry);
 
+/* Makes the next beat read every file again. */
+void registry_reload(struct registry *registry);
+
+/* Call it first when stopping, so that removing many probes does not hold up the end. */
+void registry_begin_stop(struct registry *registry);
+
+/* These take no lock, and return NULL if all is well. A fault is one that a restart may cure. */
+const char *registry_find_fault(const struct registry *registry);
+const struct collector *registry_find_essential_down(const struct registry *registry);
+
 /* Passes a request to the collector that serves its path. Returns false if there is none. */
 bool registry_route(struct registry *registry, const struct request *request, struct response *response);
 
-/* Stops or resumes measuring. The probes stay attached, because the privileges to attach them again may be gone. */
-void registry_pause(struct registry *registry, bool paused);
+/*
+ * Stops or resumes measuring. The probes stay attached, because the privileges to attach them again may be gone.
+ * Returns false if the tick is stuck.
+ */
+bool registry_pause(struct registry *registry, bool paused);
 
-/* Bit N of `wanted` selects collector N. A failure is left in snapshot->error. */
-void registry_collect(struct registry *registry, uint32_t wanted, struct snapshot *snapshot);
+/*
+ * Bit N of `wanted` selects collector N. `request` sets the snapshot's viewer, unless it is NULL. A failure is left in
+ * snapshot->error.
+ */
+void registry_collect(struct registry *registry, uint32_t wanted, const struct request *request,
+                      struct snapshot *snapshot);

@@ -11,5 +11,12 @@ struct outcome {
     uint64_t duration_ns;
 };
 
-void self_metrics_add_collector(struct snapshot *snapshot, const struct outcome *outcome);
-void self_metrics_add_exporter(struct snapshot *snapshot, bool paused, uint64_t forgotten_scrapers);
+struct exporter_status {
+    uint64_t tick_age_ns, forgotten_scrapers;
+    bool is_paused;
+};
+
+void self_metrics_add_outcome(struct snapshot *snapshot, const struct outcome *outcome);
+/* Only this one needs the registry's lock. */
+void self_metrics_add_health(struct snapshot *snapshot, const struct collector *collector);
+void self_metrics_add_exporter(struct snapshot *snapshot, const struct exporter_status *status);

@@ -8,10 +8,10 @@ class Authority:
         self._folder = folder
         self.cert, self._key = self._make(name, "basicConstraints=critical,CA:TRUE")
 
-    def issue(self, name, purpose, sans):
+    def issue(self, name, purpose, sans, *extensions):
         """The paths of a certificate and of its key."""
         return self._make(name, "basicConstraints=CA:FALSE", f"extendedKeyUsage={purpose}", f"subjectAltName={sans}",
-                          signer=["-CA", self.cert, "-CAkey", self._key])
+                          *extensions, signer=["-CA", self.cert, "-CAkey", self._key])
 
     def _make(self, name, *extensions, signer=()):
         cert, key = self._folder / f"{name}.crt", self._folder / f"{name}.key"

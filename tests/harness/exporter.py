@@ -41,14 +41,18 @@ class Exporter:
         return self.process.pid
 
     @property
+    def log_source(self):
+        return self.process
+
+    @property
     def log(self):
-        return self.process.stderr
+        return self.log_source.stderr
 
     def __enter__(self):
         """Raises EOFError if the exporter exits instead of serving."""
         self.process = self.machine.spawn(self._command)
         try:
-            while not (listening := LISTENING.search(self.process.readline(stderr=True))):
+            while not (listening := LISTENING.search(self.log_source.readline(stderr=True))):
                 pass
         except EOFError:
             self.process.wait()

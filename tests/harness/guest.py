@@ -135,9 +135,10 @@ class Guest(Machine):
 
     is_guest = True
 
-    def __init__(self, kernel, cpus=2, possible_cpus=8, memory_mib=2048, kernel_args=(), modules=()):
+    def __init__(self, kernel, cpus=2, possible_cpus=8, memory_mib=2048, kernel_args=(), modules=(), devices=()):
         self.name = kernel
         self._hardware = ["-smp", f"{cpus},maxcpus={max(cpus, possible_cpus)}", "-m", str(memory_mib)]
+        self._devices = [word for device in devices for word in ("-device", device)]
         self._kernel_args = (*KERNEL_ARGS, *kernel_args)
         self._modules = (*MODULES, *modules)
         self._qemu = None
@@ -155,7 +156,8 @@ class Guest(Machine):
         try:
             kernel = self._prepare()
             self._qemu = HostProcess(shlex.join(
-                [*self._qemu_command(kernel), "-monitor", "stdio", "-serial", f"file:{self._file('console')}"]))
+                [*self._qemu_command(kernel), *self._devices, "-monitor", "stdio",
+                 "-serial", f"file:{self._file('console')}"]))
             # A guest's clock runs on while the host keeps one of its CPUs waiting.
             favor(self._qemu.pid, -10)
             self._port = self._forwarded_port()

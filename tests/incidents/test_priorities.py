@@ -12,7 +12,7 @@ from incidents.stage import by_default_on, causes, delays, length, only_on, slow
 
 HOST_WAIT = "sched_runqueue_wait_seconds"
 
-pytestmark = by_default_on("6.12")
+pytestmark = by_default_on("6.1")
 # Linux 5.10 has no cpu.idle.
 with_cpu_idle = only_on("6.1", "6.12", "newest")
 
@@ -85,7 +85,7 @@ def tick_in_a_pod(exporter, tree, driver, qos):
     return tick_beside_a_service(exporter, tree, cgroup, name)
 
 
-@only_on("5.10", "6.12")
+@only_on("5.10", "6.1", "6.12")
 @pytest.mark.parametrize("driver", POD_PATHS)
 def test_a_best_effort_pod_asked_to_go_last(exporter, tree, driver):
     """Only its path says so. kubelet gives it the least weight, and leaves its tasks' priority alone."""
@@ -95,7 +95,7 @@ def test_a_best_effort_pod_asked_to_go_last(exporter, tree, driver):
     check_went_last(exporter, growth, report, victim)
 
 
-@only_on("6.12")
+@only_on("6.1", "6.12")
 def test_a_burstable_pod_did_not(exporter, tree):
     tree.make("kubepods").set("cpu.weight", 1)
     growth, _, victim, service = tick_in_a_pod(exporter, tree, "cgroupfs", "burstable")

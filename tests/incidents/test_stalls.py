@@ -10,7 +10,7 @@ from harness.wait import wait_for
 from harness.workload import ready, run_together
 from incidents.stage import by_default_on, delays, stall_of, stalls
 
-pytestmark = by_default_on("newest")
+pytestmark = by_default_on("6.1")
 
 
 def start_and_await(guest, workload):

@@ -4,45 +4,19 @@ The guests' kernels report everything. To withhold events, a test puts the threa
 as it was before them.
 """
 
-import json
-import re
 import time
 
 import pytest
 
 from harness import procfs
 from harness.blame import ranked
+from harness.maps import Entry
 from harness.wait import wait_for
 from incidents.stage import by_default_on, slow_case, stalls, waited
 
 pytestmark = by_default_on("6.1")
 
 ASLEEP_SECONDS = 1
-
-
-class Entry:
-    """A thread's entry as opaque bytes. A guest has so few threads that each is at the index of its tid."""
-
-    def __init__(self, exporter, tid):
-        self._guest = exporter.machine
-        descriptors = self._guest.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout
-        owned = re.findall(r"map_id:\s+(\d+)", descriptors)
-        [table] = [one for one in json.loads(self._guest.run("bpftool -j map show").stdout)
-                   if one.get("name") == "threads" and str(one["id"]) in owned]
-        self._place = f"id {table['id']} key hex {(tid % table['max_entries']).to_bytes(4, 'little').hex(' ')}"
-        assert int.from_bytes(self.read()[:4], "little") == tid
-
-    def read(self):
-        found = json.loads(self._guest.run(f"bpftool -j map lookup {self._place}").stdout)
-        return bytes(int(byte, 16) for byte in found["value"])
-
-    def field(self, name):
-        """The bytes of a 64-bit field, by the map's own type information."""
-        found = json.loads(self._guest.run(f"bpftool -j map lookup {self._place}").stdout)
-        return found["formatted"]["value"][name].to_bytes(8, "little")
-
-    def write(self, data):
-        self._guest.run(f"bpftool map update {self._place} value hex {data.hex(' ')}")
 
 
 def await_sleep(guest, pid):

@@ -1,10 +1,12 @@
 """Builds with other compilers and options, each in a directory beside the main build."""
 
+import contextlib
 import functools
 import json
 import shlex
 from pathlib import Path
 
+from harness.machine import Host
 from harness.paths import BUILD, ROOT
 from lint.checkout import check
 
@@ -29,6 +31,19 @@ def sanitized_build():
     """Under ASan and UBSan, and instrumented for libFuzzer."""
     return build("sanitize", "clang", "-Db_sanitize=address,undefined", "-Db_lundef=false",
                  "-Dc_args=-fsanitize=fuzzer-no-link")
+
+
+def thread_sanitized_build():
+    return build("tsan", "clang", "-Db_sanitize=thread", "-Db_lundef=false")
+
+
+@contextlib.contextmanager
+def host_running(directory):
+    """The host, on which the exporter is that of another build."""
+    with contextlib.closing(Host()) as host:
+        usual = host.program
+        host.program = lambda name: f"{directory}/{name}" if name == "sched_exporter" else usual(name)
+        yield host
 
 
 def unit_tests(directory):

@@ -32,8 +32,9 @@ def test_it_serves_on_passed_sockets_and_says_when_it_is_ready(host):
                 first.sendall(b"GET /-/ready HTTP/1.0\r\n\r\n")
                 assert first.recv(12).endswith(b" 200")
                 assert notify.recv(100) == b"READY=1"
+                assert notify.recv(100) == b"WATCHDOG=1"
                 assert process.stop() == 0
-                assert notify.recv(100) == b"STOPPING=1"
+                assert next(one for one in iter(lambda: notify.recv(100), b"") if one != b"WATCHDOG=1") == b"STOPPING=1"
 
 
 def test_the_flag_without_sockets_is_an_error(live):

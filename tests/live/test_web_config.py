@@ -111,6 +111,36 @@ def test_client_certificates_are_enforced(site, setting, served):
             assert {one for one in (None, *site.clients) if site.is_served(exporter, one, version)} == served
 
 
+def test_each_kind_of_failed_handshake_is_logged_once(site):
+    def fail_thrice(attempt, reason):
+        for _ in range(3):
+            with contextlib.suppress(ssl.SSLError, ConnectionError, http.client.HTTPException):
+                assert not attempt()
+        wait_for(lambda: reason in exporter.log)
+
+    def distrust():
+        ssl.create_default_context().wrap_socket(site.machine.connect(exporter.port), server_hostname="x").close()
+
+    with site.exporter(VERIFY + "RequireAndVerifyClientCert\n  min_version: TLS13\n  cipher_suites: []") as exporter:
+        site.machine.connect(exporter.port).close()
+        assert site.is_served(exporter, "good")
+        fail_thrice(lambda: site.is_served(exporter, "good", ssl.TLSVersion.TLSv1_2), "no TLS version or cipher")
+        assert exporter.log.count("handshake failed") == 1
+        fail_thrice(lambda: exporter.request("/metrics"), "did not speak TLS")
+        fail_thrice(lambda: site.is_served(exporter), "sent no certificate")
+        fail_thrice(lambda: site.is_served(exporter, "foreign"), "certificate was refused")
+        fail_thrice(distrust, "trusts our certificate")
+    assert exporter.log.count("handshake failed") == 5
+
+
+def test_a_certificate_that_may_not_sign_is_named_as_the_cause(site):
+    for path in site.ca.issue("mute", "serverAuth", "IP:127.0.0.1", "keyUsage=keyEncipherment"):
+        site.put(path.name, path.read_bytes())
+    with site.exporter(TLS.replace("server.", "mute.")) as exporter:
+        assert not site.is_served(exporter)
+        wait_for(lambda: re.search("handshake failed.*digitalSignature", exporter.log))
+
+
 def test_a_rotated_certificate_is_picked_up_and_a_broken_one_is_not(site):
     def serial():
         with site.connect(exporter) as connection:

@@ -216,6 +216,13 @@ def test_the_pod_has_only_what_it_needs(tools):
     assert container["image"] == f"localhost/exporter:{version}"
 
 
+def test_the_liveness_probe_agrees_with_the_unit_s_watchdog(tools):
+    probe = pod(tools.render())["containers"][0]["livenessProbe"]
+    seconds = re.search(r"WatchdogSec=(\d+)s", (ROOT / "packaging/sched_exporter.service.in").read_text())[1]
+    assert probe["httpGet"]["path"] == "/-/healthy"
+    assert probe["periodSeconds"] * probe["failureThreshold"] == int(seconds)
+
+
 def test_values_reach_the_pod_and_the_monitor(tools):
     objects = tools.render(*EVERYTHING)
     [container] = pod(objects)["containers"]
@@ -223,7 +230,7 @@ def test_values_reach_the_pod_and_the_monitor(tools):
     assert {"--collector.stacks", "--web.listen-address=:9999",
             "--web.config.file=/etc/sched_exporter/web.yml"} <= set(container["args"])
     assert {"name": "usr", "mountPath": "/host/usr"} in container["volumeMounts"]
-    assert "tcpSocket" in container["readinessProbe"]
+    assert "tcpSocket" in container["readinessProbe"] and "tcpSocket" in container["livenessProbe"]
     assert endpoint(objects)["scheme"] == "https"
     assert [one.get("targetLabel") for one in endpoint(objects)["relabelings"]] == ["job", "instance", None, "zone"]
     assert only(objects, "PrometheusRule")["metadata"]["labels"]["release"] == "prometheus"

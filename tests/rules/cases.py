@@ -15,6 +15,9 @@ STORM = "SchedSoftirqStorm"
 HUNG = "SchedFunctionHung"
 DOWN = "SchedExporterDown"
 ABSENT = "SchedExporterAbsent"
+STALE = "SchedExporterStale"
+STUCK = "SchedExporterSourceStuck"
+PAUSED = "SchedExporterPaused"
 COLLECTOR = "SchedCollectorDown"
 DROPPED = "SchedSamplesDropped"
 FAST_BURN = "SchedLatencyBudgetFastBurn"
@@ -26,6 +29,9 @@ UP = series("up")
 OLDEST_WAIT = series("sched_runqueue_oldest_wait_seconds")
 OLDEST_CALL = series("sched_function_oldest_call_seconds", probe="vfs_read")
 SUCCESS = series("sched_exporter_collector_success", collector="softirq")
+TICK_AGE = series("sched_exporter_tick_age_seconds")
+IS_STUCK = series("sched_exporter_source_stuck", source="aliases")
+IS_PAUSED = series("sched_exporter_paused")
 
 
 class Case(NamedTuple):
@@ -75,7 +81,7 @@ def burning(alert, rate):
 
 HEALTHY = {
     UP: 1, SUCCESS: 1, OLDEST_WAIT: 0.001, OLDEST_CALL: 0, **waits(1000), **cgroup(API, 0.5), **softirqs(0.01, 0.01),
-    series("sched_context_switches_total"): 9000,
+    series("sched_context_switches_total"): 9000, TICK_AGE: 0.5, IS_STUCK: 0, IS_PAUSED: 0,
 }
 OTHER_EVENTS = {
     series("sched_softirqs_total", vector="timer"): 900,
@@ -184,6 +190,13 @@ CASES = [
          quiet=(DOWN, ABSENT, COLLECTOR)),
     Case("a job by another name", [(12, {UP: None, series("up", job="latency"): 1})],
          [Firing(ABSENT, "No target matches the job in the rule instance:sched_exporter:up.", {})]),
+    Case("a starved tick", [(4, {TICK_AGE: 90})], [firing(STALE, "The last tick on node1 was 1m 30s ago.")]),
+    Case("a hung file", [(12, {IS_STUCK: 1})],
+         [firing(STUCK, "The source aliases on node1 is stuck.", source="aliases")]),
+    Case("a forgotten pause", [(32, {IS_PAUSED: 1})],
+         [firing(PAUSED, "Measuring is paused on node1, so no scheduling alert can fire for it.")]),
+    Case("a short pause and a short hang, beside a late tick", [(8, {IS_PAUSED: 1, IS_STUCK: 1, TICK_AGE: 4})],
+         quiet=(PAUSED, STUCK, STALE)),
     Case("a dead collector", [(7, {SUCCESS: 0})],
          [firing(COLLECTOR, "The softirq collector on node1 is down.", collector="softirq")]),
 

@@ -6,7 +6,9 @@
 #include <limits.h>
 
 #include "exporter/base/file.h"
+#include "exporter/base/task.h"
 #include "exporter/base/util.h"
+#include "exporter/loader/kernel.h"
 #include "exporter/symbols/elf_file.h"
 
 #if defined(__x86_64__)
@@ -59,6 +61,18 @@ static int open_binary(const struct options *options, struct binary *binary)
     }
     binary->fd = fd;
     return 0;
+}
+
+void binary_end_reading(struct binary *binary)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", binary->fd);
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    if (fd >= 0) {
+        close(binary->fd);
+        binary->fd = fd;
+    }
 }
 
 /* Whether a bare name matches a file: libc matches libc.so.6, and bash matches bash. */
@@ -123,12 +137,22 @@ int binary_find(const struct options *options, const char *name, struct binary *
     return 0;
 }
 
+/* With hidepid=2, /proc has no directory for another user's process. */
+static bool is_in_hidden_process(const struct options *options, const char *path)
+{
+    unsigned long pid = strtoul(skip_prefix(path, "/proc/") ?: "", NULL, 10);
+    char directory[PATH_MAX];
+
+    snprintf(directory, sizeof(directory), "%s/%lu", options->procfs, pid);
+    return pid != 0 && kernel_sees_our_pids() && task_exists((uint32_t)pid) && access(directory, F_OK) < 0;
+}
+
 bool binary_is_replaced(const struct options *options, const struct binary *binary)
 {
     AUTO_CLOSE int fd = open_path(options, binary->path, O_PATH);
     struct stat now;
 
-    if (fd == -ENOENT || fd == -ENOTDIR)
+    if ((fd == -ENOENT || fd == -ENOTDIR) && !is_in_hidden_process(options, binary->path))
         return true;
     /* After privileges are dropped, the path may be closed to us. Our open file's link count still shows a removal. */
     return fstat(fd >= 0 ? fd : binary->fd, &now) == 0 && (now.st_nlink == 0 || !is_same_file(&now, &binary->status) ||

@@ -20,3 +20,6 @@ int binary_find(const struct options *options, const char *name, struct binary *
 
 /* Whether the path now leads to another file, or to none. A uprobe stays on the file that it was attached to. */
 bool binary_is_replaced(const struct options *options, const struct binary *binary);
+
+/* Replaces the descriptor with one that only names the file. Closing a readable one waits for a hung FUSE server. */
+void binary_end_reading(struct binary *binary);

@@ -2,6 +2,8 @@
 #include "exporter/collectors/function/lapse.h"
 
 #include "exporter/base/file.h"
+#include "exporter/base/log.h"
+#include "exporter/base/task.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/filter.h"
 
@@ -14,10 +16,11 @@ static bool has_lost_its_thread(const struct options *options)
         return false;
 
     int r = file_read(&stat, "%s/%d/stat", options->procfs, filter_only_pid(options));
-    return r == -ENOENT || (r == 0 && skip_prefix(strrchr(stat.data, ')'), ") Z"));
+    return !task_exists((uint32_t)filter_only_pid(options)) ||
+           (r == 0 && strstr(stat.data, ")") && skip_prefix(strrchr(stat.data, ')'), ") Z"));
 }
 
-const char *target_find_lapse(const struct options *options, const struct target *target)
+static const char *find_lapse(const struct options *options, const struct target *target)
 {
     AUTO_BUF state = {0};
 
@@ -30,4 +33,64 @@ const char *target_find_lapse(const struct options *options, const struct target
          file_read(&state, "%s/module/%s/initstate", options->sysfs, target->symbol.module) == -ENOENT))
         return "its module was unloaded; restart the exporter";
     return NULL;
+}
+
+static void check_group(void *job)
+{
+    const struct lapse_group *group = job;
+    struct lapses *lapses = group->lapses;
+
+    for (size_t i = 0; i < lapses->table->n; i++)
+        if (lapses->group_of[i] == group)
+            lapses->reasons[i] = find_lapse(lapses->options, &lapses->table->targets[i]);
+}
+
+static struct lapse_group *find_group(struct lapses *lapses, dev_t device)
+{
+    struct lapse_group *group = lapses->groups;
+
+    while (group < lapses->groups + lapses->n_groups && group->device != device)
+        group++;
+    if (group == lapses->groups + LAPSE_GROUPS_MAX)
+        return group - 1;
+    if (group == lapses->groups + lapses->n_groups) {
+        lapses->n_groups++;
+        *group = (struct lapse_group){.lapses = lapses, .device = device};
+        source_open(&group->source, "probed_files", check_group, group);
+    }
+    return group;
+}
+
+void lapses_open(struct lapses *lapses, const struct options *options, const struct target_table *table)
+{
+    *lapses = (struct lapses){options, table};
+    for (size_t i = 0; i < table->n; i++) {
+        const struct target *target = &table->targets[i];
+
+        if (target->spec.kind == TARGET_USER_FUNCTION || target->symbol.module[0])
+            lapses->group_of[i] = find_group(lapses, target->file.binary.status.st_dev);
+    }
+}
+
+void lapses_close(struct lapses *lapses)
+{
+    for (size_t i = 0; i < lapses->n_groups; i++)
+        source_close(&lapses->groups[i].source);
+}
+
+void lapses_follow(struct lapses *lapses)
+{
+    for (struct lapse_group *group = lapses->groups; group < lapses->groups + lapses->n_groups; group++) {
+        if (!source_run(&group->source))
+            continue;
+        for (size_t i = 0; i < lapses->table->n; i++) {
+            const struct target *target = &lapses->table->targets[i];
+
+            if (lapses->group_of[i] != group)
+                continue;
+            if (lapses->reasons[i] && target->status->attached)
+                log_warn("a probe has lapsed", "probe", target->spec.label, "err", lapses->reasons[i]);
+            target->status->attached = !lapses->reasons[i];
+        }
+    }
 }

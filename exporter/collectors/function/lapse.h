@@ -1,8 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-/* Notices a probe that has lapsed: it is still attached, but to code that will not run again. */
+/* Notices when a probe no longer measures what it was meant to, as after an upgrade of its file. */
 #pragma once
 
+#include "exporter/base/source.h"
 #include "exporter/collectors/function/targets.h"
 
-/* Returns why a target's probe no longer sees any call, or NULL while it works. */
-const char *target_find_lapse(const struct options *options, const struct target *target);
+#define LAPSE_GROUPS_MAX 8
+
+/* Targets are grouped by file system, so that one that hangs holds up only its own. Past the limit they share a group.
+ */
+struct lapses {
+    const struct options *options;
+    const struct target_table *table;
+    struct lapse_group {
+        struct source source;
+        struct lapses *lapses;
+        dev_t device;
+    } groups[LAPSE_GROUPS_MAX];
+    size_t n_groups;
+    struct lapse_group *group_of[TARGETS_MAX];
+    const char *reasons[TARGETS_MAX]; /* part of the job of the target's group; NULL while its probe works */
+};
+
+/* Call it once the targets are attached. */
+void lapses_open(struct lapses *lapses, const struct options *options, const struct target_table *table);
+void lapses_close(struct lapses *lapses);
+
+/* Brings each target's status up to date, and logs a probe that has lapsed. It calls source_finish. */
+void lapses_follow(struct lapses *lapses);

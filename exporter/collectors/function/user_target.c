@@ -113,9 +113,11 @@ int user_target_find(const struct options *options, const struct target_spec *sp
     if (r == 0)
         r = find_symbol(&file, spec->name, &target, error);
     elf_file_close(&file);
-    if (r < 0)
+    if (r < 0) {
         close_pointer(&target.binary.fd);
-    else
-        *ret = target;
-    return r;
+        return r;
+    }
+    binary_end_reading(&target.binary);
+    *ret = target;
+    return 0;
 }

@@ -33,7 +33,7 @@ static const struct metric metrics[N_FAMILIES] = {
     [BLOCKED] = {METRIC_COUNTER, "sched_cgroup_blocked_seconds_total",
                  "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
     [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
-                "Age of a cgroup's oldest wait that is still going on, while above 1 s."},
+                "Age of a cgroup's oldest wait that is still going on, while above 1 s.", .is_from_tick = true},
     [INFO] = {METRIC_GAUGE, "sched_cgroup_info", "Always 1. The labels say more about a cgroup."},
 };
 
@@ -75,7 +75,7 @@ static void add_counters(const struct victim *victim)
     struct family *const *families = victim->families;
     const struct labels *labels = victim->labels;
     struct cgroup_counters counters = {0};
-    const struct slot_times *totals = &counters.times;
+    const struct cgroup_times *totals = &counters.times;
     struct histogram *waits =
         family_add_histogram(families[WAITS], labels, &layouts[victim->cgroups->collector->options->cgroup_buckets]);
 
@@ -102,7 +102,7 @@ static void add_counters(const struct victim *victim)
 }
 
 static void add_blame(const struct victim *victim, enum culprit_kind kind, const char *name, const char *namespace,
-                      uint64_t ns)
+                      wide_t ns)
 {
     struct snapshot *snapshot = victim->snapshot;
 
@@ -123,7 +123,7 @@ static void add_culprits(const struct victim *victim, enum culprit_kind kind)
 
     for (size_t i = 0; i < ranking->n_entries; i++) {
         const struct ranked *entry = &ranking->entries[i];
-        uint64_t ns;
+        wide_t ns;
 
         if (!ranked_show(entry, &victim->snapshot->viewer, &ns))
             continue;

@@ -10,10 +10,10 @@
 #include "exporter/loader/rows.h"
 
 /*
- * Each slot's 32-bit buckets are added to its totals this often. To lose a count would take 130 million waits a
- * second.
+ * Each slot's growth is added to its totals every so many ticks. Its buckets have 32 bits, so to lose a count would
+ * take more than 2 million waits a second on each CPU, on up to 256 of them.
  */
-#define BUCKET_UPDATE_TICKS 32
+#define UPDATE_TICKS(n_cpus) ((n_cpus) <= 64 ? 32U : 8U)
 
 /* A main process may be replaced, most often early on. So its name is read at intervals that double up to this. */
 #define COMMAND_PERIOD_MAX_NS (256 * NS_PER_SECOND)
@@ -48,24 +48,29 @@ static void add_growth(struct cgroup_counters *counters, const struct slot_row *
         counters->buckets[i] += (uint32_t)(sums->buckets[i] - baseline->buckets[i]);
 }
 
+static void move_baseline(const struct cgroups *cgroups, const struct cgroup_name *name)
+{
+    struct slot_row sums = sum_rows(cgroups, name->slot);
+
+    add_growth(&name->totals->counters, &cgroups->baselines[name->slot], &sums);
+    cgroups->baselines[name->slot] = sums;
+}
+
 struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name)
 {
-    struct cgroup_counters counters = name->totals ? name->totals->counters : (struct cgroup_counters){0};
+    /* What a scrape has shown is kept, so that no later wrap of the kernel's counters can make it fall. */
+    if (name->slot != SLOT_UNKNOWN && lifetime_is_open(&name->life)) {
+        move_baseline(cgroups, name);
+        return name->totals->counters;
+    }
 
+    struct cgroup_counters counters = name->totals ? name->totals->counters : (struct cgroup_counters){0};
     if (name->slot != SLOT_UNKNOWN) {
         struct slot_row sums = sum_rows(cgroups, name->slot);
 
         add_growth(&counters, &cgroups->baselines[name->slot], &sums);
     }
     return counters;
-}
-
-static void move_baseline(struct cgroups *cgroups, const struct cgroup_name *name)
-{
-    struct slot_row sums = sum_rows(cgroups, name->slot);
-
-    add_growth(&name->totals->counters, &cgroups->baselines[name->slot], &sums);
-    cgroups->baselines[name->slot] = sums;
 }
 
 /* No program writes to a slot while it changes hands. */
@@ -131,6 +136,16 @@ uint64_t cgroups_demand_ns(const struct cgroups *cgroups, unsigned slot)
     return ns;
 }
 
+static void read_command(const void *context, struct name_read *read)
+{
+    const struct cgroup_tree *tree = context;
+    AUTO_BUF directory = {0};
+
+    buf_printf(&directory, "%s%s", tree->hierarchy.path, read->path);
+    /* The processes below a slice belong to other names. */
+    read->occupant = occupant_of(tree->options->procfs, buf_string(&directory), !read->has_children);
+}
+
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
 {
     if (collector->options->cgroup_max == 0)
@@ -149,6 +164,7 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
     }
 
     cgroups->collector = collector;
+    name_reads_open(&cgroups->commands, "commands", read_command, &cgroups->slots.tree);
     cgroups->baselines = calloc(cgroups->slots.n_slots, sizeof(*cgroups->baselines));
     culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health);
     return cgroups->baselines ? 0 : error_no_memory(&collector->error);
@@ -158,8 +174,9 @@ void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
 {
     if (!cgroups->collector)
         return;
-    for (size_t slot = cgroups->ticks++ % BUCKET_UPDATE_TICKS; slot < cgroups->slots.n_slots;
-         slot += BUCKET_UPDATE_TICKS) {
+
+    size_t step = UPDATE_TICKS(cgroups->collector->object.n_cpus);
+    for (size_t slot = cgroups->ticks++ % step; slot < cgroups->slots.n_slots; slot += step) {
         const struct cgroup_name *name = cgroups->slots.slots[slot].name;
 
         if (name && lifetime_is_open(&name->life))
@@ -170,38 +187,47 @@ void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
 }
 
 /* A name keeps its last command when its processes have gone. */
-static void read_command(const struct cgroups *cgroups, struct cgroup_name *name, uint64_t now_ns)
+static void take_command(struct cgroup_name *name, const struct name_read *read)
 {
-    const char *path = name->identity->fields[FIELD_PATH];
-    AUTO_BUF directory = {0};
-
-    name->command_period_ns = MIN(MAX(2 * name->command_period_ns, NS_PER_SECOND / 4), COMMAND_PERIOD_MAX_NS);
-    name->command_due_ns = now_ns + name->command_period_ns;
-    if (name->identity->is_merged || strlen(path) <= 1)
-        return;
-    buf_printf(&directory, "%s%s", cgroups->slots.tree.hierarchy.path, path);
-
-    /* The processes below a slice belong to other names. */
-    struct occupant occupant =
-        occupant_of(cgroups->collector->options->procfs, buf_string(&directory), !name->has_children);
-    if (occupant.kind != OCCUPANT_UNSEEN)
-        memcpy(name->command, occupant.command, sizeof(name->command));
+    if (read->occupant.kind != OCCUPANT_UNSEEN)
+        memcpy(name->command, read->occupant.command, sizeof(name->command));
 }
 
-void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns)
+static void ask_for_commands(struct cgroups *cgroups)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    FOR_EACH_NAME (name, &cgroups->slots.names) {
+        if (!lifetime_is_open(&name->life) || name->dead_since_ns != 0 || now_ns < name->command_due_ns)
+            continue;
+        name->command_period_ns = MIN(MAX(2 * name->command_period_ns, NS_PER_SECOND / 4), COMMAND_PERIOD_MAX_NS);
+        name->command_due_ns = now_ns + name->command_period_ns;
+        if (!name->identity->is_merged && strlen(name->identity->fields[FIELD_PATH]) > 1)
+            name_reads_add(&cgroups->commands, name);
+    }
+}
+
+void cgroups_follow(struct cgroups *cgroups)
 {
     if (!cgroups->collector)
         return;
     pairs_gather_far(&cgroups->culprits.pairs, &cgroups->slots);
-    cgroup_slots_update(&cgroups->slots, now_ns);
+    cgroup_slots_update(&cgroups->slots);
+    if (source_is_free(&cgroups->commands.source))
+        ask_for_commands(cgroups);
+    name_reads_run(&cgroups->commands, &cgroups->slots.names, take_command);
     aliases_follow(&cgroups->aliases);
-    FOR_EACH_NAME (name, &cgroups->slots.names)
-        if (lifetime_is_open(&name->life) && name->dead_since_ns == 0 && now_ns >= name->command_due_ns)
-            read_command(cgroups, name, now_ns);
+}
+
+void cgroups_reload(struct cgroups *cgroups)
+{
+    cgroups->aliases.is_due = true;
+    cgroup_tree_reload(&cgroups->slots.tree);
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
+    name_reads_close(&cgroups->commands);
     FOR_EACH_NAME (name, &cgroups->slots.names) {
         for (enum culprit_kind kind = 0; name->totals && kind < N_CULPRIT_KINDS; kind++)
             ranking_free(&name->totals->culprits[kind]);

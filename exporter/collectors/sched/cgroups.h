@@ -12,6 +12,7 @@ struct cgroups {
     struct cgroup_slots slots;
     struct culprits culprits;
     struct aliases aliases;
+    struct name_reads commands;
     /* The kernel's counters are never cleared. These are each slot's sums when they were last added to its name. */
     struct slot_row *baselines;
     uint64_t ticks;
@@ -20,7 +21,9 @@ struct cgroups {
 /* Call before the object loads, because it settles the sizes of the maps. */
 int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
 /* Names new cgroups and retires dead ones. First set the maps' descriptors and addresses in `slots` and `culprits`. */
-void cgroups_follow(struct cgroups *cgroups, uint64_t now_ns);
+void cgroups_follow(struct cgroups *cgroups);
+/* Makes the next cgroups_follow read every file again. */
+void cgroups_reload(struct cgroups *cgroups);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_free(struct cgroups *cgroups);
 

@@ -168,8 +168,8 @@ void stalls_gather_ongoing(struct stalls *stalls, uint64_t now_ns)
         free(stalls->by_slot[slot].ongoing);
         stalls->by_slot[slot].ongoing = NULL;
     }
-    health_loss(&stalls->collector->health, "task_scan_failed")->count +=
-        runqueues_scan(&stalls->runqueues, now_ns, take_waiter, &scan) < 0;
+    stalls->has_scan_failed = runqueues_scan(&stalls->runqueues, now_ns, take_waiter, &scan) < 0;
+    health_loss(&stalls->collector->health, "task_scan_failed")->count += stalls->has_scan_failed;
 
     /* Longest first, so that no holder is looked up for a wait that a later one pushes out of its list. */
     struct runnable *waiters = (struct runnable *)scan.waiters.data;

@@ -17,7 +17,8 @@ struct stalls {
     } * by_slot;
     uint64_t unrecorded; /* the kernel's count, as last read */
     uint64_t *oldest_by_slot_ns;
-    uint64_t oldest_ns; /* of all waits whose priority is not low */
+    uint64_t oldest_ns;   /* of all waits whose priority is not low */
+    bool has_scan_failed; /* the latest one */
 };
 
 /* With the per-cgroup work switched off, all tasks are in slot 0. */

@@ -11,10 +11,20 @@ enum culprit_kind {
     N_CULPRIT_KINDS,
 };
 
+/* As struct slot_times, but wide. */
+struct cgroup_times {
+    wide_t throttled_ns;
+    wide_t blocked_ns[N_BLOCKED_STATES];
+    wide_t interrupted_ns[N_TAKERS];
+    wide_t cause_ns[N_CAUSES];
+    wide_t oncpu_ns;
+};
+_Static_assert(sizeof(struct cgroup_times) == 2 * sizeof(struct slot_times), "the two have the same fields");
+
 struct cgroup_counters {
     union {
-        struct slot_times times;
-        __u64 time_words[sizeof(struct slot_times) / sizeof(__u64)];
+        struct cgroup_times times;
+        wide_t time_words[sizeof(struct cgroup_times) / sizeof(wide_t)];
     };
     uint64_t buckets[SLOT_BUCKETS];
 };
@@ -24,6 +34,6 @@ struct name_totals {
     struct ranking culprits[N_CULPRIT_KINDS];
     struct resumed_totals { /* NULL unless its series have been resumed */
         struct cgroup_counters counters;
-        uint64_t rest_ns[N_CULPRIT_KINDS];
+        wide_t rest_ns[N_CULPRIT_KINDS];
     } * resumed;
 };

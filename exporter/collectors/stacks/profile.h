@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/stacks.h"
+#include "exporter/base/source.h"
 #include "exporter/cgroup/hierarchy.h"
 #include "exporter/loader/collector.h"
 #include "exporter/symbols/processes.h"
@@ -45,7 +46,7 @@ bool profile_is_cancelled(const struct profile *profile, int ms);
  * Attaches the program, waits, detaches it, and reads and empties the maps. Returns -ECANCELED if the profile was
  * cancelled, and -EINTR if measuring was paused meanwhile.
  */
-int profile_record(struct profile *profile, const struct object *object);
+int profile_record(struct profile *profile, const struct object *object, struct source *files);
 
 /* Turns totals into samples. `kallsyms` may be NULL. */
 void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy);

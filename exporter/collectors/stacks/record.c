@@ -20,7 +20,7 @@ bool profile_is_cancelled(const struct profile *profile, int ms)
 }
 
 /* Reads the mappings of newly seen processes before they can exit. With `all`, reads every process's again. */
-static void read_processes(struct profile *profile, const struct stacks_bpf *bpf, bool all)
+static void read_processes(struct profile *profile, const struct stacks_bpf *bpf, struct source *files, bool all)
 {
     int fd = bpf_map__fd(bpf->maps.processes);
     __u32 is_new;
@@ -32,20 +32,22 @@ static void read_processes(struct profile *profile, const struct stacks_bpf *bpf
             continue;
         if (profile_is_cancelled(profile, 0))
             return;
+        source_enter(files);
         processes_read(&profile->processes, pid);
+        source_leave(files);
         if (is_new)
             bpf_map_update_elem(fd, &pid, &(__u32){0}, BPF_EXIST);
     }
 }
 
-static int wait_out(struct profile *profile, const struct stacks_bpf *bpf)
+static int wait_out(struct profile *profile, const struct stacks_bpf *bpf, struct source *files)
 {
     uint64_t end_ns = clock_now_ns() + profile->duration_ns;
 
     for (uint64_t now_ns; (now_ns = clock_now_ns()) < end_ns;) {
         if (profile_is_cancelled(profile, (int)MIN((end_ns - now_ns) / 1000000 + 1, POLL_MS)))
             return -ECANCELED;
-        read_processes(profile, bpf, false);
+        read_processes(profile, bpf, files, false);
     }
     return 0;
 }
@@ -102,7 +104,7 @@ static void empty_maps(const struct stacks_bpf *bpf)
     empty_map(bpf->maps.processes);
 }
 
-int profile_record(struct profile *profile, const struct object *object)
+int profile_record(struct profile *profile, const struct object *object, struct source *files)
 {
     const struct stacks_bpf *bpf = object->bpf;
     const struct stacks_cpu *first = object->rows;
@@ -114,7 +116,7 @@ int profile_record(struct profile *profile, const struct object *object)
     if (!link)
         return -errno;
 
-    int r = wait_out(profile, bpf);
+    int r = wait_out(profile, bpf, files);
     uint64_t end_ns = clock_now_ns();
     bpf_link__destroy(link);
     if (r == 0 && *object->measuring_since_ns != since_ns)
@@ -123,7 +125,7 @@ int profile_record(struct profile *profile, const struct object *object)
         profile->lost_value = rows_sum(object, &first->lost_value) - lost_before;
         add_open_blocks(profile, bpf, end_ns);
         read_totals(profile, bpf);
-        read_processes(profile, bpf, true);
+        read_processes(profile, bpf, files, true);
     }
     empty_maps(bpf);
     return r < 0 ? r : profile->totals.error;

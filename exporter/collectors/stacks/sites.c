@@ -4,11 +4,12 @@
 #include <bpf/bpf.h>
 
 #include "bpf/abi/sched.h"
+#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
-#include "exporter/symbols/resolver.h"
 
 #define NO_NAME SIZE_MAX
 #define NAME_TO_COME (SIZE_MAX - 1)
+#define NAME_ASKED_FOR (SIZE_MAX - 2)
 
 static const struct metric blocked = {METRIC_COUNTER, "sched_blocked_seconds_total",
                                       "Time off the CPU in I/O wait or state D, by the kernel function that blocked."};
@@ -25,14 +26,25 @@ struct site_name {
     uint64_t grown_ns;
 };
 
+static void read_kallsyms(void *job)
+{
+    struct sites *sites = job;
+
+    if (sites->kallsyms)
+        resolver_read_kernel(&sites->resolver, sites->kallsyms);
+}
+
 int sites_start(struct sites *sites, int map_fd, FILE *kallsyms, struct health *health)
 {
-    *sites = (struct sites){map_fd, kallsyms, health_add_table(health, "sites", SITES_MAX)};
+    *sites = (struct sites){map_fd, .kallsyms = kallsyms, .table = health_add_table(health, "sites", SITES_MAX)};
+    source_open(&sites->source, "kernel_symbols", read_kallsyms, sites);
     return bpf_map_update_elem(map_fd, &(struct site){0}, &(__u64){0}, BPF_ANY);
 }
 
 void sites_free(struct sites *sites)
 {
+    source_close(&sites->source);
+    resolver_free(&sites->resolver);
     if (sites->kallsyms)
         fclose(sites->kallsyms);
     buf_free(&sites->known);
@@ -45,8 +57,7 @@ static int compare_sites(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct site));
 }
 
-/* Returns whether any site is new. */
-static bool read_map(struct sites *sites)
+static void read_map(struct sites *sites)
 {
     size_t n_before = sites->known.len / sizeof(struct known_site);
     struct known_site read = {.name = NAME_TO_COME};
@@ -66,10 +77,8 @@ static bool read_map(struct sites *sites)
         }
     }
     sites->table->entries = sites->known.len / sizeof(read);
-    if (sites->table->entries == n_before)
-        return false;
-    qsort(sites->known.data, sites->table->entries, sizeof(read), compare_sites);
-    return true;
+    if (sites->table->entries > n_before)
+        qsort(sites->known.data, sites->table->entries, sizeof(read), compare_sites);
 }
 
 static bool is_in_scheduler(const char *name)
@@ -101,28 +110,43 @@ static size_t find_name(struct sites *sites, const struct resolver *resolver, co
 static void name_new_sites(struct sites *sites)
 {
     struct known_site *all = (struct known_site *)sites->known.data, *end = all + sites->table->entries;
-    struct resolver resolver = {0};
+    bool asks = source_is_free(&sites->source), has_new = false;
 
-    for (const struct known_site *known = all; known < end; known++)
-        for (size_t i = 0; known->name == NAME_TO_COME && i < SITE_FRAMES && known->site.frames[i]; i++)
-            resolver_add(&resolver, known->site.frames[i] - 1);
-    if (sites->kallsyms && resolver.entries.len > 0)
-        resolver_read_kernel(&resolver, sites->kallsyms);
+    for (struct known_site *known = all; asks && known < end; known++) {
+        if (known->name != NAME_TO_COME)
+            continue;
+        for (size_t i = 0; i < SITE_FRAMES && known->site.frames[i]; i++)
+            resolver_add(&sites->resolver, known->site.frames[i] - 1);
+        known->name = known->site.frames[0] ? NAME_ASKED_FOR : NO_NAME;
+        has_new |= known->name == NAME_ASKED_FOR;
+    }
+    if (has_new)
+        source_start(&sites->source);
+    if (!source_finish(&sites->source))
+        return;
     for (struct known_site *known = all; known < end; known++)
-        if (known->name == NAME_TO_COME)
-            known->name = find_name(sites, &resolver, &known->site);
-    resolver_free(&resolver);
+        if (known->name == NAME_ASKED_FOR)
+            known->name = find_name(sites, &sites->resolver, &known->site);
+    resolver_free(&sites->resolver);
+    sites->resolver = (struct resolver){0};
 }
 
-void sites_tick(struct sites *sites, uint64_t now_ns)
+void sites_tick(struct sites *sites)
 {
-    if (read_map(sites))
-        name_new_sites(sites);
+    read_map(sites);
+    name_new_sites(sites);
 
     struct known_site *known = (struct known_site *)sites->known.data;
     struct site_name *names = (struct site_name *)sites->names.data;
+    uint64_t now_ns = clock_now_ns();
     for (size_t i = 0; i < sites->table->entries; i++) {
-        *(known[i].name == NO_NAME ? &sites->ranking.rest_ns : &names[known[i].name].grown_ns) += known[i].grown_ns;
+        /* A site keeps its time until its name has come. */
+        if (known[i].name == NAME_TO_COME || known[i].name == NAME_ASKED_FOR)
+            continue;
+        if (known[i].name == NO_NAME)
+            sites->ranking.rest_ns += known[i].grown_ns;
+        else
+            names[known[i].name].grown_ns += known[i].grown_ns;
         known[i].grown_ns = 0;
     }
 
@@ -140,7 +164,7 @@ void sites_collect(const struct sites *sites, struct snapshot *snapshot)
 
     for (size_t i = 0; i < sites->ranking.n_entries; i++) {
         const struct ranked *entry = &sites->ranking.entries[i];
-        uint64_t ns;
+        wide_t ns;
 
         if (ranked_show(entry, &snapshot->viewer, &ns))
             snapshot_add(snapshot, &blocked, snapshot_label(snapshot, NULL, "site", names[entry->key].text), ns);

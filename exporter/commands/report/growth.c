@@ -45,6 +45,14 @@ static const struct series *find_match(const struct family *family, const struct
     return NULL;
 }
 
+static bool has_fallen(const struct histogram *now, const struct histogram *then)
+{
+    for (size_t i = 0; i < now->layout->n_buckets; i++)
+        if (now->buckets[i] < then->buckets[i])
+            return true;
+    return now->sum_ns < then->sum_ns;
+}
+
 static void add_growth(struct family *growth, const struct series *now, const struct series *then)
 {
     if (growth->metric->type != METRIC_HISTOGRAM) {
@@ -57,8 +65,8 @@ static void add_growth(struct family *growth, const struct series *now, const st
     struct histogram *grown = family_add_histogram(growth, now->labels, now->histogram->layout);
     if (!grown)
         return;
-    if (then && then->histogram->sum_ns > now->histogram->sum_ns)
-        then = NULL; /* the sum fell, so this is a new series with the same labels */
+    if (then && has_fallen(now->histogram, then->histogram))
+        then = NULL; /* this is a new series with the same labels */
     grown->sum_ns = now->histogram->sum_ns - (then ? then->histogram->sum_ns : 0);
     for (size_t i = 0; i < grown->layout->n_buckets; i++)
         grown->buckets[i] = now->histogram->buckets[i] - (then ? then->histogram->buckets[i] : 0);

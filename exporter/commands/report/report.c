@@ -6,6 +6,7 @@
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/report/print.h"
+#include "exporter/commands/startup.h"
 #include "exporter/commands/ticker.h"
 #include "exporter/registry/registry.h"
 
@@ -41,7 +42,7 @@ static int repeat(struct registry *registry, struct error *error)
     uint64_t start_ns = clock_now_ns();
     bool going = true;
 
-    registry_collect(registry, ALL_COLLECTORS, &earlier);
+    registry_collect(registry, ALL_COLLECTORS, NULL, &earlier);
     for (uint64_t round = 0; going && round < registry->options->report_count; round++) {
         struct snapshot later = {.viewer = viewer};
         AUTO_BUF text = {0};
@@ -51,7 +52,7 @@ static int repeat(struct registry *registry, struct error *error)
         /* Culprits are updated only by the tick, which runs on every second beat. Two beats are sure to include one. */
         registry_beat(registry);
         registry_beat(registry);
-        registry_collect(registry, ALL_COLLECTORS, &later);
+        registry_collect(registry, ALL_COLLECTORS, NULL, &later);
         buf_puts(&text, round > 0 ? "\n" : "");
         report_print(&text, registry->options, &later, &earlier, end_ns - start_ns);
         snapshot_free(&earlier);
@@ -70,10 +71,11 @@ int report_run(const struct options *options, struct error *error)
 {
     struct registry *registry = NULL;
 
-    ticker_block_signals();
     int r = registry_new(options, &registry, error);
     if (r == 0)
         r = registry_verdict(registry, error);
+    if (r == 0)
+        r = startup_end(registry, SIGNALS_REPORTING, error);
     if (r == 0)
         r = repeat(registry, error);
     registry_free(registry);

@@ -15,6 +15,10 @@ void web_reload(struct web *web)
 {
 }
 
+void web_forget_complaint(struct web *web)
+{
+}
+
 bool web_uses_tls(const struct web *web)
 {
     return false;

@@ -71,6 +71,11 @@ int reader_mapping(struct reader *reader, const char *name, const yaml_node_t *m
     return 0;
 }
 
+static bool is_empty_list(const yaml_node_t *node)
+{
+    return node->type == YAML_SEQUENCE_NODE && node->data.sequence.items.start == node->data.sequence.items.top;
+}
+
 static int read_known_key(struct reader *reader, const yaml_node_t *key, const yaml_node_t *value, const void *keys)
 {
     struct suggestions nearest = {.typed = node_text(key)};
@@ -79,7 +84,7 @@ static int read_known_key(struct reader *reader, const yaml_node_t *key, const y
         suggestions_offer(&nearest, known->name);
         if (!streq(known->name, nearest.typed))
             continue;
-        if (is_null(value))
+        if (is_null(value) || (!known->read && is_empty_list(value)))
             return 0;
         if (!known->read)
             return reader_refuse(reader, key, "%s is not implemented, and is not ignored either; remove it",

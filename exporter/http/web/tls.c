@@ -6,6 +6,7 @@
 #include <gnutls/x509.h>
 
 #include "exporter/base/util.h"
+#include "exporter/http/web/handshake.h"
 
 #define PRIORITY \
     "NORMAL:-VERS-ALL%s%s:-KX-ALL:+ECDHE-ECDSA:+ECDHE-RSA:-CIPHER-ALL:+AES-256-GCM:+AES-128-GCM:+CHACHA20-POLY1305"
@@ -33,6 +34,7 @@ int tls_init(struct tls *tls, const struct web_config *config, const struct buf 
         return error_set(error, -EINVAL,
                          "cannot use the certificate and key (%s); give a matching pair in PEM, without a passphrase",
                          gnutls_strerror(r));
+    handshake_check_certificate(&cert_pem);
     if (pem_source_is_set(&config->client_ca) &&
         gnutls_certificate_set_x509_trust_mem(tls->credentials, &ca_pem, GNUTLS_X509_FMT_PEM) <= 0)
         return error_set(error, -EINVAL, "the client CA holds no certificate; give one in PEM");

@@ -6,6 +6,7 @@
 
 #include "exporter/base/file.h"
 #include "exporter/base/log.h"
+#include "exporter/base/source.h"
 #include "exporter/base/util.h"
 #include "exporter/http/web/auth.h"
 #include "exporter/http/web/tls.h"
@@ -31,7 +32,9 @@ struct web {
     bool uses_tls;
     pthread_mutex_t lock; /* for `rules` */
     struct web_rules *rules;
-    struct error complaint; /* the last one logged */
+    struct source source;
+    struct error complaint; /* the last one logged; the source's job */
+    bool forgets_complaint;
 };
 
 void web_release(struct web_rules *rules)
@@ -136,6 +139,29 @@ static int load(const char *path, const struct web_rules *old, struct web_rules 
     return r < 0 ? error_set(error, r, "%.200s: %.560s", path, cause.text) : 0;
 }
 
+static void reload(void *job)
+{
+    struct web *web = job;
+    struct web_rules *rules = NULL;
+    struct error error = {""};
+
+    if (__atomic_exchange_n(&web->forgets_complaint, false, __ATOMIC_RELAXED))
+        web->complaint = error;
+    if (load(web->path, web->rules, &rules, &error) < 0 && !streq(error.text, web->complaint.text))
+        log_warn("keeping the old web configuration", "err", error.text);
+    web->complaint = error;
+    if (!rules)
+        return;
+
+    auth_inherit(&rules->auth, &web->rules->auth);
+    pthread_mutex_lock(&web->lock);
+    struct web_rules *old = web->rules;
+    web->rules = rules;
+    pthread_mutex_unlock(&web->lock);
+    web_release(old);
+    log_info("reloaded the web configuration");
+}
+
 int web_open(const char *path, struct web **ret, struct error *error)
 {
     struct web_rules *rules = NULL;
@@ -151,36 +177,29 @@ int web_open(const char *path, struct web **ret, struct error *error)
         return error_no_memory(error);
     }
     **ret = (struct web){path, pem_source_is_set(&rules->config.cert), PTHREAD_MUTEX_INITIALIZER, rules};
+    source_open(&(*ret)->source, "web_config", reload, *ret);
     return 0;
 }
 
 void web_close(struct web *web)
 {
-    if (web)
-        web_release(web->rules);
+    if (!web)
+        return;
+    source_close(&web->source);
+    web_release(web->rules);
     free(web);
 }
 
 void web_reload(struct web *web)
 {
-    struct web_rules *rules = NULL;
-    struct error error = {""};
+    if (web)
+        source_run(&web->source);
+}
 
-    if (!web)
-        return;
-    if (load(web->path, web->rules, &rules, &error) < 0 && !streq(error.text, web->complaint.text))
-        log_warn("keeping the old web configuration", "err", error.text);
-    web->complaint = error;
-    if (!rules)
-        return;
-
-    auth_inherit(&rules->auth, &web->rules->auth);
-    pthread_mutex_lock(&web->lock);
-    struct web_rules *old = web->rules;
-    web->rules = rules;
-    pthread_mutex_unlock(&web->lock);
-    web_release(old);
-    log_info("reloaded the web configuration");
+void web_forget_complaint(struct web *web)
+{
+    if (web)
+        __atomic_store_n(&web->forgets_complaint, true, __ATOMIC_RELAXED);
 }
 
 bool web_uses_tls(const struct web *web)

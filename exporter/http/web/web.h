@@ -17,6 +17,9 @@ void web_close(struct web *web);
 /* Reads the files again. Only one thread may call it. If they are broken, it logs that and keeps the old rules. */
 void web_reload(struct web *web);
 
+/* A problem is logged only once. This makes the next reload log it again, for someone who has asked for a reload. */
+void web_forget_complaint(struct web *web);
+
 bool web_uses_tls(const struct web *web);
 
 /* Takes a reference to the current rules. */

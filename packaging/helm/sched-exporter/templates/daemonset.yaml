@@ -57,6 +57,16 @@ spec:
             httpGet: {port: metrics, path: /-/ready}
             {{- end }}
             timeoutSeconds: 5
+          # A minute, like the watchdog of the systemd unit.
+          livenessProbe:
+            {{- if .Values.webConfigSecret }}
+            tcpSocket: {port: metrics}
+            {{- else }}
+            httpGet: {port: metrics, path: /-/healthy}
+            {{- end }}
+            timeoutSeconds: 5
+            periodSeconds: 10
+            failureThreshold: 6
           securityContext: {{ toJson $security }}
           resources: {{ toJson .Values.resources }}
           volumeMounts:

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/loader/cgroup_survey.h"
+
+#include "exporter/base/clock.h"
+#include "exporter/base/util.h"
+
+static int compare_ids(const void *a, const void *b)
+{
+    uint64_t one = ((const struct known_cgroup *)a)->id, other = ((const struct known_cgroup *)b)->id;
+
+    return (one > other) - (one < other);
+}
+
+struct known_cgroup *known_cgroups_find(const struct known_cgroups *known, uint64_t id)
+{
+    return id != 0 && known->n > 0
+               ? bsearch(&(struct known_cgroup){id}, known->items, known->n, sizeof(*known->items), compare_ids)
+               : NULL;
+}
+
+void known_cgroups_sort(struct known_cgroups *known)
+{
+    if (known->n > 0)
+        qsort(known->items, known->n, sizeof(*known->items), compare_ids);
+}
+
+static struct finding *finding_new(const struct cgroup_folder *folder)
+{
+    size_t len = strlen(folder->path);
+    struct finding *finding = malloc(sizeof(*finding) + len + 1);
+
+    if (!finding)
+        return NULL;
+    *finding = (struct finding){*folder};
+    finding->folder.path = memcpy(finding->path, folder->path, len + 1);
+    if (*folder->layout.unit)
+        finding->folder.layout.unit = finding->path + (folder->layout.unit - folder->path);
+    return finding;
+}
+
+static void free_findings(struct finding **list)
+{
+    for (struct finding *one; (one = *list);) {
+        *list = one->next;
+        free(one->identity);
+        free(one);
+    }
+}
+
+/* A cgroup that is known keeps its place, however many new ones there are. */
+static void visit(void *context, const struct cgroup_folder *folder)
+{
+    struct survey *survey = context;
+    struct known_cgroup *known = known_cgroups_find(survey->known, folder->id);
+
+    if (known)
+        known->is_present = true;
+    if (known && !known->wants_folder)
+        return;
+
+    struct finding *finding = known || survey->room > 0 ? finding_new(folder) : NULL;
+    if (!finding) {
+        survey->n_unlisted++;
+        return;
+    }
+    survey->room -= !known;
+    if (known ? known->wants_demand : survey->reads_newborns)
+        finding->demand_ns = hierarchy_demand_ns(survey->namer.hierarchy, folder->path);
+    *survey->last = finding;
+    survey->last = &finding->next;
+}
+
+static void walk_tree(void *job)
+{
+    struct survey *survey = job;
+
+    survey->last = &survey->findings;
+    survey->n_unlisted = 0;
+    survey->error = cgroup_walk(survey->namer.hierarchy->path, survey->namer.options, visit, survey);
+}
+
+static void identify_pods(void *job)
+{
+    const struct survey *survey = job;
+    const struct namer namer = {survey->namer.options, survey->namer.hierarchy, &survey->links};
+
+    for (struct finding *pod = survey->pods; pod; pod = pod->next)
+        pod->naming = cgroup_identify(&namer, &pod->folder, pod->age_ns, &pod->identity);
+}
+
+void survey_open(struct survey *survey, const struct namer *namer, const struct known_cgroups *known)
+{
+    *survey = (struct survey){.namer = *namer, .known = known};
+    source_open(&survey->tree_source, "cgroup_tree", walk_tree, survey);
+    source_open(&survey->pod_source, "pod_processes", identify_pods, survey);
+}
+
+void survey_close(struct survey *survey)
+{
+    source_close(&survey->tree_source);
+    source_close(&survey->pod_source);
+    free_findings(&survey->findings);
+    free_findings(&survey->pods);
+    buf_free(&survey->links.items);
+}
+
+/* The results may be for an earlier walk. Walks list cgroups in the same order, so each search begins at the last
+ * match. */
+static void take_pods(struct survey *survey)
+{
+    struct finding *from = survey->findings;
+
+    for (struct finding *pod = survey->pods; pod; pod = pod->next) {
+        struct finding *same = from;
+
+        while (same && same->folder.id != pod->folder.id)
+            same = same->next;
+        if (!same)
+            continue;
+        from = same;
+        if (!same->is_identified) {
+            same->is_identified = true;
+            same->naming = pod->naming;
+            same->identity = pod->identity;
+            pod->identity = NULL;
+        }
+    }
+    free_findings(&survey->pods);
+    buf_free(&survey->links.items);
+}
+
+void survey_identify(struct survey *survey, const struct kubelet_links *links)
+{
+    const struct namer namer = {survey->namer.options, survey->namer.hierarchy, links};
+    bool asks = source_is_free(&survey->pod_source);
+    struct finding **last = &survey->pods;
+
+    for (struct finding *one = survey->findings; one; one = one->next) {
+        const struct known_cgroup *known = known_cgroups_find(survey->known, one->folder.id);
+
+        if (known && known->is_settled)
+            continue;
+        if (!cgroup_identify_reads_files(&namer, &one->folder)) {
+            one->is_identified = true;
+            one->naming = cgroup_identify(&namer, &one->folder, 0, &one->identity);
+        } else if (asks && (*last = finding_new(&one->folder))) {
+            (*last)->age_ns = known ? clock_now_ns() - known->since_ns : 0;
+            last = &(*last)->next;
+        }
+    }
+    if (asks && survey->pods) {
+        survey->links.has_directory = links->has_directory;
+        buf_put(&survey->links.items, links->items.data, links->items.len);
+        source_start(&survey->pod_source);
+    }
+    if (source_finish(&survey->pod_source))
+        take_pods(survey);
+}
+
+void survey_free_findings(struct survey *survey)
+{
+    free_findings(&survey->findings);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The kernel takes about a tenth of a second to remove each uprobe or kprobe, one at a time, and a process has not
+ * ended until that is done. So a child process keeps those descriptors open until the exporter has ended, and closes
+ * them last.
+ */
+#pragma once
+
+#include "exporter/loader/object.h"
+
+/* Call it when the exporter is about to end. It does nothing for a few probes, or for a second time. */
+void object_linger(struct object *object);
