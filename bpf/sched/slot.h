@@ -51,6 +51,9 @@ __noinline int slot_search(__u64 cgroup_address)
     const struct cgroup *cgroup = (const void *)cgroup_address;
     __u32 flags = 0;
 
+    /* Before 6.8 the verifier walks even a global function that is never called, and lockdown forbids these reads. */
+    if (!config.n_slots)
+        return SLOT_UNKNOWN;
 #pragma nounroll
     for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
         __u64 id = cgroup_ancestor_id(cgroup, i);
@@ -77,6 +80,8 @@ __noinline int group_is_idle(__u64 group_address)
 {
     const struct task_group *group = (const void *)group_address;
 
+    if (!config.n_slots) /* as above */
+        return false;
 #pragma nounroll
     for (int level = 0; level < CGROUP_LEVELS_MAX && group; level++) {
         if (bpf_core_field_exists(group->idle) && BPF_CORE_READ(group, idle) > 0)

@@ -105,7 +105,13 @@ static int load(struct collector *collector, const struct kernel *kernel)
     };
     sched->threads = (struct thread_sweep){NULL, n_threads, sizeof(struct thread), offsetof(struct thread, displaced)};
     sched->thread_table = health_add_table(&collector->health, "threads", n_threads);
-    return object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
+
+    int r = object_start(&collector->object, kernel, &spec, &collector->health, &collector->error);
+    if (r < 0 && n_slots > 0 && !wants_sites && options->filter_cgroups.n == 0 && kernel_is_locked_down(kernel))
+        return error_set(&collector->error, r,
+                         "kernel lockdown is set to confidentiality, which hides the tasks' cgroups; "
+                         "run with --cgroup.max=0 to do without causes and culprits, or boot with lockdown=integrity");
+    return r;
 }
 
 static void take_slot(void *context, unsigned slot)

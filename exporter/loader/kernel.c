@@ -56,7 +56,7 @@ static int check_privileges(struct error *error)
     return 0;
 }
 
-static bool is_locked_down(const struct kernel *kernel)
+bool kernel_is_locked_down(const struct kernel *kernel)
 {
     AUTO_BUF modes = {0};
 
@@ -73,7 +73,7 @@ int kernel_explain(const struct kernel *kernel, int code, const char *action, st
                          action);
     if (code == -ENOMEM)
         return error_set(error, code, "cannot %s: out of memory; raise this process's memory limit", action);
-    if (is_locked_down(kernel))
+    if (kernel_is_locked_down(kernel))
         return error_set(error, code,
                          "cannot %s: kernel lockdown is set to confidentiality; boot with lockdown=integrity", action);
     if (code == -EPERM) {

@@ -27,6 +27,9 @@ int kernel_tracepoint_arguments(const struct kernel *kernel, const char *name);
 /* Whether sched_switch passes the state of the task that leaves. */
 bool kernel_switch_has_state(const struct kernel *kernel);
 
+/* Whether lockdown forbids BPF programs to read kernel memory through helpers. */
+bool kernel_is_locked_down(const struct kernel *kernel);
+
 bool kernel_has_struct(const struct kernel *kernel, const char *name);
 bool kernel_has_field(const struct kernel *kernel, const char *struct_name, const char *field);
 

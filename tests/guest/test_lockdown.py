@@ -4,25 +4,18 @@ import pytest
 
 from harness.exporter import Exporter
 from harness.workload import measure
+from live.startup import check_refusal, run_exporter
 
 
 @pytest.mark.spoils_guest
-@pytest.mark.slow_on("6.1", "6.12")
-def test_under_confidentiality_it_works_or_names_lockdown(guest):
+def test_under_confidentiality_it_names_the_flag_with_which_it_works(guest):
     guest.write("/sys/kernel/security/lockdown", "confidentiality")
     assert "[confidentiality]" in guest.read("/sys/kernel/security/lockdown")
 
     # Asked for by name, it may not quietly stay down.
-    exporter = Exporter(guest, "--collector.sched")
-    try:
-        with exporter:
-            growth, child = measure(exporter, "block", state="stopped", count=5, seconds=0.002)
-    except EOFError:
-        assert exporter.port is None, "it was a workload that failed"
-        assert exporter.process.status == 1
-        [line] = [line for line in exporter.log.splitlines() if "level=info" not in line]
-        assert "lockdown" in line.lower()
-    else:
-        # Lockdown can also make kernel reads fail one by one, which would show as wrong labels.
-        assert growth.value("sched_offcpu_seconds_count", state="stopped") == 5
-        assert growth.value("sched_offcpu_seconds_sum", state="stopped") >= child.held_seconds
+    check_refusal(run_exporter(guest, "--collector.sched"), 1, "lockdown", "--cgroup.max=0")
+    with Exporter(guest, "--collector.sched", "--cgroup.max=0") as exporter:
+        growth, child = measure(exporter, "block", state="stopped", count=5, seconds=0.002)
+    # Lockdown can also make kernel reads fail one by one, which would show as wrong labels.
+    assert growth.value("sched_offcpu_seconds_count", state="stopped") == 5
+    assert growth.value("sched_offcpu_seconds_sum", state="stopped") >= child.held_seconds

@@ -85,15 +85,16 @@ def test_probes_and_profiles_work_where_proc_hides_other_users(guest):
         guest.run("mount -o remount,hidepid=0 /proc")
 
 
+@pytest.mark.slow_on("host")
 def test_thousands_of_possible_cpus_and_a_handler_with_a_comma_in_its_name(boot):
     def runs():
-        return exporter.scrape().value("sched_hardirq_duration_seconds_count", irq="acme,nic", default=0)
+        return exporter.scrape().value("sched_hardirq_duration_seconds_count", irq="acme,nic-rxtx", default=0)
 
-    guest = boot("6.1", kernel_args=["possible_cpus=2048"], devices=["e1000"])
+    guest = boot("6.1", kernel_args=["possible_cpus=2048"], devices=["vmxnet3"])
     assert guest.read("/sys/devices/system/cpu/possible") == "0-2047\n"
     guest.write("/sys/devices/system/cpu/cpu1/online", "0")
     guest.write("/sys/fs/cgroup/cgroup.subtree_control", "+memory")
-    with Tree(guest) as limited, module(guest, "e1000"):
+    with Tree(guest) as limited, module(guest, "vmxnet3"):
         limited.set("memory.max", 256 << 20)
         wrapper = f"""sh -c 'echo 0 >{limited.folder}/cgroup.procs && exec "$@"' sh"""
         with Exporter(guest, "--collector.hardirq", wrapper=wrapper) as exporter:
@@ -101,9 +102,9 @@ def test_thousands_of_possible_cpus_and_a_handler_with_a_comma_in_its_name(boot)
             growth, _ = measure(exporter, "pingpong", count=100, cpu=1)
             assert growth.value("sched_cpu_runqueue_wait_seconds_total", cpu=1) > 0 and health(exporter) == [200, 200]
 
-            # This driver names its handler after the interface, and raises an interrupt every 2 s.
+            # This driver names its handlers after the interface.
             guest.run("ip link set eth1 name acme,nic && ip link set acme,nic up")
-            wait_for(runs)
+            wait_for(lambda: guest.run("arping -D -c 1 -w 1 -I acme,nic 192.0.2.1", check=False) and runs())
         with Exporter(guest, "--collector.hardirq") as exporter:
             listed = {one.labels["irq"] for one in exporter.scrape().series("sched_hardirq_duration_seconds_count")}
-    assert "acme,nic" in listed and "acme" not in listed
+    assert "acme,nic-rxtx" in listed and "acme" not in listed
