@@ -58,7 +58,7 @@ int hardirq_exit(const __u64 *args)
     if (!is_sample(&cpu->drops, since_ns, now_ns))
         return 0;
 
-    bpf_probe_read_kernel_str(name.text, sizeof(name.text), action->name);
+    bpf_probe_read_kernel_str(name.text, sizeof(name.text), BPF_CORE_READ(action, name));
     const __u32 *index = bpf_map_lookup_elem(&names, &name);
     if (!index && bpf_map_update_elem(&names, &name, &(__u32){IRQ_HISTOGRAM_WANTED}, BPF_NOEXIST) == 0)
         cpu->added++;

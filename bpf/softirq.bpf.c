@@ -8,6 +8,9 @@
  */
 #include "bpf/interrupts.h"
 
+/* A handler that has been open for longer has had its exit go unreported. */
+#define OUTER_MAX_NS 1000000000
+
 SHARED_ARRAY(cpus, struct plain_cpu);
 
 SEC("tp_btf/softirq_entry")
@@ -22,7 +25,8 @@ int softirq_entry(const __u64 *args)
     struct plain_event *vector = &cpu->events[number];
     ATOMIC_ADD(vector->count, 1);
     if (UNLIKELY(is_current(vector->since_ns))) {
-        if (softirqs_are_preemptible() && !is_current(vector->outer_since_ns))
+        if (softirqs_are_preemptible() && !is_current(vector->outer_since_ns) &&
+            bpf_ktime_get_ns() - vector->since_ns < OUTER_MAX_NS)
             vector->outer_since_ns = vector->since_ns;
         else
             ATOMIC_ADD(cpu->drops.count[DROP_UNPAIRED], 1);

@@ -20,6 +20,7 @@ enum metric_type {
  * A metric is a static constant. A counter's name ends in _total. If the name contains "_seconds", values are given in
  * nanoseconds and the encoders convert them.
  */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): most initializers give only the first three fields */
 struct metric {
     enum metric_type type;
     const char *name;

@@ -150,7 +150,8 @@ def runs_by_default(item):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith(SIDE_BY_SIDE) and machine_name(item) == "host" and not item.get_closest_marker("timed"):
+        is_untimed = machine_name(item) == "host" and not item.get_closest_marker("timed")
+        if is_untimed and item.nodeid.startswith(SIDE_BY_SIDE):
             item.add_marker("side_by_side")
     # pytest's own grouping by parameter splits files, which would start their shared exporters again.
     written = {item: index for index, item in enumerate(items)}

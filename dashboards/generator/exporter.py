@@ -62,6 +62,8 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
               SECONDS, {"{{instance}}": top(Metric("sched_exporter_tick_age_seconds").gauge(by="instance"))}),
         graph("Stuck sources", "A file or directory that does not answer. Look for a hung mount.",
               NUMBER, {"{{source}}": Metric("sched_exporter_source_stuck").gauge("sum", "source")}),
+        graph("Log lines lost", "Whatever reads the exporter's standard error has stopped.", PER_SECOND,
+              {"{{instance}}": top(Metric("sched_exporter_log_lines_dropped_total").rate("instance"))}),
     ]],
     "What does it cost?": [[
         graph("CPUs in probes", "Paid by the measured tasks. More than 1% of a node's CPUs deserves a filter.",

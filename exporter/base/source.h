@@ -63,7 +63,7 @@ void source_leave(struct source *source);
 void sources_use_threads(void);
 
 /* Names the lock that this thread holds whenever it calls source_finish, or NULL. */
-void sources_yield_lock(pthread_mutex_t *lock);
+void sources_yield_lock(pthread_mutex_t *held);
 
 /* Logs each source that has got stuck or has recovered. Call it about once a second. */
 void sources_watch(void);

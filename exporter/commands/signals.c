@@ -15,6 +15,7 @@
 static enum signals_mode mode;
 static pthread_t thread;
 static sem_t stop;
+static int exit_status = EXIT_SUCCESS;
 static bool is_holding, wants_reload;
 
 static sigset_t watched(void)
@@ -41,7 +42,7 @@ static void *watch(void *unused)
         } else if (number != SIGNAL_TO_HOLD) {
             sem_post(&stop);
             sleep(mode == SIGNALS_STARTING ? 0 : STOP_SECONDS);
-            _exit(EXIT_SUCCESS);
+            _exit(__atomic_load_n(&exit_status, __ATOMIC_RELAXED));
         }
     }
     return NULL;
@@ -73,6 +74,12 @@ bool signals_wait_until(uint64_t until_ns)
     while ((r = sem_clockwait(&stop, CLOCK_MONOTONIC, &deadline)) < 0 && errno == EINTR)
         ;
     return r < 0;
+}
+
+void signals_limit_stop(int status)
+{
+    __atomic_store_n(&exit_status, status, __ATOMIC_RELAXED);
+    kill(getpid(), SIGTERM);
 }
 
 bool signals_take_reload(void)

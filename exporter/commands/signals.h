@@ -22,5 +22,8 @@ void signals_hold(void);
 /* Returns true at that time, or false as soon as a signal asks to stop. */
 bool signals_wait_until(uint64_t until_ns);
 
+/* Ends the process with this status if it is still there in a few seconds, as after SIGTERM. */
+void signals_limit_stop(int status);
+
 /* Whether a reload has been asked for since the last call. */
 bool signals_take_reload(void);

@@ -41,6 +41,7 @@ struct cgroup_name {
     bool is_heir;    /* it is to get a slot that is being freed */
     bool is_leaving; /* its slot is being taken away */
 
+    bool awaits_command; /* its series have begun in this very tick */
     char command[16];
     uint64_t command_due_ns, command_period_ns;
 };

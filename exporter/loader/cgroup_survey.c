@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/loader/cgroup_survey.h"
 
+#include "exporter/base/checksum.h"
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 
@@ -47,6 +48,32 @@ static void free_findings(struct finding **list)
     }
 }
 
+static uint32_t succession_key(const char *pod_uid, const char *path)
+{
+    const char *text = *pod_uid ? pod_uid : path;
+
+    return checksum_add(0, text, strlen(text));
+}
+
+void survey_expect_successor(struct survey *survey, const struct cgroup_identity *identity)
+{
+    uint32_t key = succession_key(identity->fields[FIELD_POD_UID], identity->fields[FIELD_PATH]);
+
+    buf_put(&survey->successors, &key, sizeof(key));
+}
+
+static bool has_room_for(const struct survey *survey, const struct cgroup_folder *folder)
+{
+    if (survey->room == 0 || survey->room > survey->reserve)
+        return survey->room > 0;
+
+    uint32_t key = succession_key(folder->layout.pod_uid, folder->path);
+    for (size_t i = 0; i < survey->successors.len / sizeof(key); i++)
+        if (((const uint32_t *)survey->successors.data)[i] == key)
+            return true;
+    return false;
+}
+
 /* A cgroup that is known keeps its place, however many new ones there are. */
 static void visit(void *context, const struct cgroup_folder *folder)
 {
@@ -58,7 +85,7 @@ static void visit(void *context, const struct cgroup_folder *folder)
     if (known && !known->wants_folder)
         return;
 
-    struct finding *finding = known || survey->room > 0 ? finding_new(folder) : NULL;
+    struct finding *finding = known || has_room_for(survey, folder) ? finding_new(folder) : NULL;
     if (!finding) {
         survey->n_unlisted++;
         return;
@@ -77,6 +104,7 @@ static void walk_tree(void *job)
     survey->last = &survey->findings;
     survey->n_unlisted = 0;
     survey->error = cgroup_walk(survey->namer.hierarchy->path, survey->namer.options, visit, survey);
+    buf_free(&survey->successors);
 }
 
 static void identify_pods(void *job)
@@ -102,6 +130,7 @@ void survey_close(struct survey *survey)
     free_findings(&survey->findings);
     free_findings(&survey->pods);
     buf_free(&survey->links.items);
+    buf_free(&survey->successors);
 }
 
 /* The results may be for an earlier walk. Walks list cgroups in the same order, so each search begins at the last

@@ -46,8 +46,9 @@ struct survey {
     /* The job of tree_source. */
     struct namer namer; /* its links are left out */
     const struct known_cgroups *known;
-    size_t room;         /* for new cgroups */
-    bool reads_newborns; /* whether to read the demand of new cgroups */
+    size_t room, reserve;  /* for new cgroups. The last `reserve` places are for successors */
+    struct buf successors; /* of survey_expect_successor */
+    bool reads_newborns;   /* whether to read the demand of new cgroups */
     struct finding *findings, **last;
     size_t n_unlisted;
     int error;
@@ -59,6 +60,9 @@ struct survey {
 
 void survey_open(struct survey *survey, const struct namer *namer, const struct known_cgroups *known);
 void survey_close(struct survey *survey);
+
+/* Lets a new cgroup use the reserve if it takes over from this one, as after a restart: by its path, or in its pod. */
+void survey_expect_successor(struct survey *survey, const struct cgroup_identity *identity);
 
 /* Identifies the findings, as far as that is possible by now. It calls source_finish. */
 void survey_identify(struct survey *survey, const struct kubelet_links *links);

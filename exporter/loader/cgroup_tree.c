@@ -181,7 +181,7 @@ static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
     known_cgroups_sort(&tree->known);
 }
 
-static void start_walk(struct cgroup_tree *tree, uint64_t now_ns)
+static void start_walk(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns)
 {
     for (size_t i = 0; i < tree->known.n; i++) {
         struct known_cgroup *known = &tree->known.items[i];
@@ -191,6 +191,10 @@ static void start_walk(struct cgroup_tree *tree, uint64_t now_ns)
         known->is_present = false;
     }
     tree->survey.room = tree->table->capacity - tree->known.n;
+    tree->survey.reserve = tree->options->cgroup_max;
+    FOR_EACH_NAME (name, names)
+        if (name->slot >= SLOT_FIRST_NAMED)
+            survey_expect_successor(&tree->survey, name->identity);
     tree->survey.reads_newborns = tree->walks > 0;
     tree->walk_again = false;
     tree->walked_ns = now_ns;
@@ -212,7 +216,7 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names)
         tree->event_ns = now_ns;
     tree->walk_again |= tree->walks == 0 || now_ns - tree->event_ns < AFTERMATH_NS;
     if (source_is_free(&tree->survey.tree_source) && (tree->walk_again || now_ns - tree->walked_ns >= WALK_PERIOD_NS))
-        start_walk(tree, now_ns);
+        start_walk(tree, names, now_ns);
     if (!source_finish(&tree->survey.tree_source))
         return false;
     take_walk(tree, names);

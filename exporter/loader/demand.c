@@ -59,7 +59,8 @@ static void take_total(struct cgroup_name *name, const struct name_read *read)
 {
     struct demand *demand = &name->demand;
 
-    if (name->slot != SLOT_UNKNOWN)
+    /* A late reading is taken only when names next run short. */
+    if (name->slot != SLOT_UNKNOWN || clock_now_ns() - read->demand.read_ns > FRESH_NS)
         return;
     if (read->demand.is_of_threads != demand->is_of_threads)
         demand->read_ns = 0;

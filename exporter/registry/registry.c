@@ -165,6 +165,7 @@ void registry_beat(struct registry *registry)
 {
     pthread_mutex_lock(&registry->lock);
     sources_yield_lock(&registry->lock);
+    uint64_t began_ns = clock_now_ns();
     bool whole_second = registry->beats++ % 2 == 0;
     filter_tick(&registry->filter);
     for (size_t i = 0; i < n_collector_types; i++) {
@@ -177,8 +178,10 @@ void registry_beat(struct registry *registry)
         if (whole_second)
             rows_follow_sums(&collector->object);
     }
-    if (whole_second)
+    if (whole_second) {
+        registry->tick_began_ns = began_ns;
         __atomic_store_n(&registry->ticked_ns, clock_now_ns(), __ATOMIC_RELAXED);
+    }
     sources_yield_lock(NULL);
     pthread_mutex_unlock(&registry->lock);
     sources_watch();
@@ -295,7 +298,8 @@ void registry_collect(struct registry *registry, uint32_t wanted, const struct r
                                      __atomic_load_n(&registry->paused, __ATOMIC_RELAXED)};
     size_t n = 0;
 
-    snapshot->is_stale = status.tick_age_ns > STALE_NS;
+    /* A tick that was held up halfway ends with figures that are already old. */
+    snapshot->is_stale = !has_lock || clock_now_ns() - registry->tick_began_ns > STALE_NS;
     if (request && has_lock)
         snapshot->viewer = scrapers_visit(&registry->scrapers, request, wanted, clock_now_ns());
     for (size_t i = 0; i < n_collector_types; i++) {

@@ -15,7 +15,8 @@ struct registry {
     int stats_fd; /* keeps the kernel's BPF statistics on */
     bool paused;
     uint64_t beats;
-    uint64_t ticked_ns; /* when the last tick finished; read without the lock */
+    uint64_t tick_began_ns,
+        ticked_ns; /* the start and end of the last tick that finished. The end is read without the lock */
     struct scrapers scrapers;
     struct filter filter;
     struct resources resources;

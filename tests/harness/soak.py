@@ -41,21 +41,27 @@ class Soak:
         host, files = self.machine, self.machine.tmpdir()
         host.run(f"cd {files} && mkdir -p var/log/containers && touch aliases web.yml")
         mounts = {name: stack.enter_context(Mount(host, files)) for name in ("links", "aliases", "web")}
-        mounts["proc"] = stack.enter_context(Mount(host, "/proc", "direct_io", "ro"))
+        mounts |= {name: stack.enter_context(Mount(host, f"/{name}", "direct_io", "ro")) for name in ("proc", "sys")}
         mounts["program"] = stack.enter_context(Mount(host, os.path.dirname(install(host, "calls.c"))))
         host.run(f"mkdir {files}/bin && mount --bind {mounts['program'].path} {files}/bin")
         stack.callback(host.run, f"umount -l {files}/bin")
         exporter = stack.enter_context(PipedExporter(
             host, *FLAGS, f"--path.rootfs={mounts['links'].path}", f"--path.procfs={mounts['proc'].path}",
             f"--cgroup.aliases={mounts['aliases'].path}/aliases", f"--web.config.file={mounts['web'].path}/web.yml",
-            "--function=/bin/calls:empty", wrapper=WRAPPER))
-        self.faults |= {name: lambda mount=mount: stopped(host, mount.server) for name, mount in mounts.items()}
+            f"--path.sysfs={mounts['sys'].path}", "--function=/bin/calls:empty", wrapper=WRAPPER))
+        self.faults |= {name: lambda mount=mount: self.hung_mount(mount) for name, mount in mounts.items()}
         self.faults["log"] = self.blocked_log
         return exporter
 
     def start_in_guest(self, stack):
         self.faults |= {"cpu": self.offline_cpu, "clock": self.stepped_clock}
         return stack.enter_context(Exporter(self.machine, *FLAGS))
+
+    @contextlib.contextmanager
+    def hung_mount(self, mount):
+        with stopped(self.machine, mount.server):
+            yield
+            wait_for(lambda: self.exporter.scrape().value(STUCK), what="the hang to be noticed")
 
     @contextlib.contextmanager
     def blocked_log(self):

@@ -1,6 +1,7 @@
 """Builds with other compilers and options, each in a directory beside the main build."""
 
 import contextlib
+import fcntl
 import functools
 import json
 import shlex
@@ -15,7 +16,12 @@ SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=1", "UBSAN_OPTIONS": "halt_on_error=
 
 @functools.cache
 def build(suffix, compiler, *options):
-    directory = Path(f"{BUILD}-{suffix}")
+    with open(BUILD / f"{suffix}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests that run side by side may want the same build
+        return build_in(Path(f"{BUILD}-{suffix}"), compiler, options)
+
+
+def build_in(directory, compiler, options):
     # Configuring takes seconds even when it changes nothing.
     configured = directory / "options.txt"
     if not (directory / "build.ninja").exists():

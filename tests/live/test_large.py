@@ -9,6 +9,7 @@ import socket
 import pytest
 
 from harness.blame import names
+from harness.faults import wait_for_tick
 from harness.machine import host_can_load_bpf
 from harness.metrics import Scrape
 from harness.wait import wait_for
@@ -70,9 +71,13 @@ def test_named_cgroups_keep_their_series_when_there_are_too_many_to_track(host):
     node = Node(host)
     services = [f"/{letter}.slice/{letter}.service" for letter in "az"]
     node.make(*services)
-    with node.exporter("--cgroup.max=64") as exporter:
+    with node.exporter("--cgroup.max=64", "--cgroup.keep=1s") as exporter:
         make_containers(node, range(15200))
         wait_for(lambda: exporter.scrape().value("sched_exporter_dropped_total", reason="cgroup_table_full") > 500)
-        scrape = exporter.scrape()
-    assert scrape.value("sched_exporter_map_entries", map="cgroups") == 15128
+        for service in services:
+            os.mkdir(f"{node.root}/restarted")
+            os.rename(f"{node.root}/restarted", node.hierarchy + service)
+        for _ in range(4):
+            scrape = wait_for_tick(exporter)
+    assert scrape.value("sched_exporter_map_entries", map="cgroups") >= 15064
     assert set(services) <= names(scrape)

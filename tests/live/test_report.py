@@ -27,10 +27,9 @@ def histogram(text, title):
 
 
 def is_measuring(machine, process):
-    """The report waits for a signal only after its probes are attached and switched on."""
-    return (procfs.task_state(machine, process.pid) == "S"
-            and "link_type" in machine.run(f"cat /proc/{process.pid}/fdinfo/*", check=False).stdout
-            and "sigtimedwait" in machine.read(f"/proc/{process.pid}/wchan"))
+    """The thread for the log starts last, and after that the main thread waits only between its ticks."""
+    return (len(machine.run(f"ls /proc/{process.pid}/task").stdout.split()) >= 3
+            and "futex" in machine.read(f"/proc/{process.pid}/wchan"))
 
 
 def test_it_names_the_victim_and_its_culprit(live):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -161,7 +162,27 @@ def test_many_uprobes_leave_room_for_a_profile_and_do_not_hold_up_the_stop(host)
     paths = [install(host, "calls.c") for _ in range(32)]
     flags = [f"--function=f{number}{name}={path}:{name}" for number, path in enumerate(paths)
              for name in ("empty", "caller", "sleeper", "hang")]
-    with Exporter(host, *flags, "--collector.stacks", "--stacks.user", wrapper="prlimit --nofile=1024:") as exporter:
-        scrape = exporter.scrape()
-        assert scrape.value("process_max_fds") - scrape.value("process_open_fds") > 512 + 2 * 3 * 64
+    # More mapped files than a profile takes, so that it holds all the descriptors that it can.
+    copies = host.tmpdir()
+    host.run(f"for i in $(seq 520); do cp /bin/true {copies}/$i; done")
+    script = ("import glob, mmap, os, time\n"
+              f"maps = [mmap.mmap(os.open(one, 0), 0, prot=5) for one in glob.glob('{copies}/*')]\n"
+              "while True: time.sleep(0.01)")
+    flags += ["--collector.stacks", "--stacks.user"]
+    with host.spawn(f'exec prlimit --nofile=2048: /usr/bin/python3 -c "{script}"') as mapper, \
+            Exporter(host, *flags, wrapper="prlimit --nofile=1024:") as exporter, \
+            host.connect(exporter.port) as client:
+        client.sendall(f"GET /debug/pprof/offcpu?seconds=60&pid={mapper.pid} HTTP/1.0\r\n\r\n".encode())
+        wait_for(lambda: exporter.scrape().value("process_open_fds") > 1100)
         check_stops(exporter)
+
+
+def test_a_report_ends_although_a_file_hangs(host, stack):
+    files = host.tmpdir()
+    host.write(f"{files}/aliases", "")
+    mount = stack.enter_context(Mount(host, files))
+    with host.spawn(f"exec {host.program('sched_exporter')} --report=2s --report.count=2 "
+                    f"--cgroup.aliases={mount.path}/aliases") as report:
+        assert "Measured" in report.readline()
+        with hung(SimpleNamespace(machine=host, process=report, pid=report.pid), mount):
+            assert report.wait(20) == 0

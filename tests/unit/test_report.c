@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "exporter/commands/report/growth.h"
 #include "exporter/commands/report/print.h"
 #include "tests/unit/unit.h"
 
@@ -22,7 +23,7 @@ static void add_counter(struct snapshot *snapshot, const struct counter *counter
 
     if (counter->label)
         labels = snapshot_label(snapshot, labels, counter->label, counter->value);
-    snapshot_add(snapshot, counter->metric, labels, ms * MS);
+    snapshot_add(snapshot, counter->metric, labels, (wide_t)ms * MS);
 }
 
 /* The report of a second in which these counters grew, from a start that is not zero. `later` may hold histograms. */
@@ -52,7 +53,7 @@ TEST(a_victim_has_its_causes_and_its_own_kernel_threads)
     struct histogram *histogram =
         family_add_histogram(snapshot_family(&later, &waits), snapshot_label(&later, NULL, "cgroup", "/api"), &layout);
 
-    histogram->sum_ns = 500 * MS;
+    histogram->sum_ns = (wide_t)500 * MS;
     histogram->buckets[0] = 7;
     assert_report(&later, counters, ARRAY_SIZE(counters),
                   "Measured for 1 s\n"
@@ -81,5 +82,25 @@ TEST(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_
                   "  /api: 80 ms to steal, 10% of its 800 ms on a CPU\n");
 }
 
-RUN_TESTS(CASE(a_victim_has_its_causes_and_its_own_kernel_threads),
+TEST(a_service_that_has_started_again_from_zero_shows_its_new_counts)
+{
+    static const struct histogram_layout layout = {.n_buckets = 1};
+    AUTO_SNAPSHOT earlier = {0};
+    AUTO_SNAPSHOT later = {0};
+    struct histogram *then = family_add_histogram(snapshot_family(&earlier, &waits), NULL, &layout);
+    struct histogram *now = family_add_histogram(snapshot_family(&later, &waits), NULL, &layout);
+
+    /* It has had fewer waits since, but longer ones. */
+    then->buckets[0] = 2000;
+    then->sum_ns = 10;
+    now->buckets[0] = 7;
+    now->sum_ns = 500;
+
+    const struct histogram *grown = growth_of(&later, &earlier, waits.name)->histogram;
+    assert_int_equal(growth_count(grown), 7);
+    assert_int_equal(grown->sum_ns, 500);
+}
+
+RUN_TESTS(CASE(a_service_that_has_started_again_from_zero_shows_its_new_counts),
+          CASE(a_victim_has_its_causes_and_its_own_kernel_threads),
           CASE(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_out))

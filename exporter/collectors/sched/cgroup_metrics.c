@@ -170,6 +170,7 @@ void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldes
         add_culprits(&victim, CULPRIT_FAMILY);
         if (lifetime_is_open(&name->life) && oldest_by_slot_ns[name->slot] > NS_PER_SECOND)
             family_add(families[OLDEST], victim.labels, oldest_by_slot_ns[name->slot]);
-        add_info(&victim);
+        if (!name->awaits_command || !snapshot->viewer.is_scraper)
+            add_info(&victim);
     }
 }

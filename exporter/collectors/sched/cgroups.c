@@ -90,6 +90,7 @@ int cgroups_open_name(struct cgroup_name *name)
     struct name_totals *totals = name->totals;
 
     name->command_due_ns = name->command_period_ns = 0;
+    name->awaits_command = true;
     if (!totals) {
         name->totals = calloc(1, sizeof(*name->totals));
         return name->totals ? 0 : -ENOMEM;
@@ -216,6 +217,8 @@ void cgroups_follow(struct cgroups *cgroups)
     if (source_is_free(&cgroups->commands.source))
         ask_for_commands(cgroups);
     name_reads_run(&cgroups->commands, &cgroups->slots.names, take_command);
+    FOR_EACH_NAME (name, &cgroups->slots.names)
+        name->awaits_command = false;
     aliases_follow(&cgroups->aliases);
 }
 

@@ -76,8 +76,10 @@ int report_run(const struct options *options, struct error *error)
         r = registry_verdict(registry, error);
     if (r == 0)
         r = startup_end(registry, SIGNALS_REPORTING, error);
-    if (r == 0)
+    if (r == 0) {
         r = repeat(registry, error);
+        signals_limit_stop(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
     registry_free(registry);
     return r;
 }

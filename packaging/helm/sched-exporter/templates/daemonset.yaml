@@ -57,6 +57,16 @@ spec:
             httpGet: {port: metrics, path: /-/ready}
             {{- end }}
             timeoutSeconds: 5
+          # The port opens at once, but answers only when the probes are attached, which is slow on an overloaded node.
+          startupProbe:
+            {{- if .Values.webConfigSecret }}
+            tcpSocket: {port: metrics}
+            {{- else }}
+            httpGet: {port: metrics, path: /-/healthy}
+            {{- end }}
+            timeoutSeconds: 5
+            periodSeconds: 5
+            failureThreshold: 120
           # A minute, like the watchdog of the systemd unit.
           livenessProbe:
             {{- if .Values.webConfigSecret }}
