@@ -22,7 +22,8 @@ def as_preempt_rt(btf):
 def run(machine, name, steps, alter=bytes):
     """Returns the number of samples and of drops."""
     directory = machine.tmpdir()
-    machine.write(f"{directory}/{name}.o", (BUILD / f"bpf/{name}.bpf.o").read_bytes())
+    # Only the programs of raw tracepoints can be run by hand.
+    machine.write(f"{directory}/{name}.o", (BUILD / f"bpf/{name}.bpf.o").read_bytes().replace(b"tp_btf/", b"raw_tp/"))
     machine.write(f"{directory}/btf", alter(machine.read_bytes(BTF)))
     output = machine.run(f"cd {directory} && {machine.program('nest')} {name}.o btf {steps}").stdout
     return tuple(map(int, output.split()))

@@ -74,9 +74,11 @@ def test_named_cgroups_keep_their_series_when_there_are_too_many_to_track(host):
     with node.exporter("--cgroup.max=64", "--cgroup.keep=1s") as exporter:
         make_containers(node, range(15200))
         wait_for(lambda: exporter.scrape().value("sched_exporter_dropped_total", reason="cgroup_table_full") > 500)
+        # Both are made before either replaces a folder, whose inode number the file system would give out again.
         for service in services:
-            os.mkdir(f"{node.root}/restarted")
-            os.rename(f"{node.root}/restarted", node.hierarchy + service)
+            os.makedirs(f"{node.root}/restarted{service}")
+        for service in services:
+            os.rename(f"{node.root}/restarted{service}", node.hierarchy + service)
         for _ in range(4):
             scrape = wait_for_tick(exporter)
     assert scrape.value("sched_exporter_map_entries", map="cgroups") >= 15064

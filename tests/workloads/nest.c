@@ -19,16 +19,10 @@ static struct bpf_object *load(const char *path, const char *btf)
 {
     LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf);
     struct bpf_object *object = bpf_object__open_file(path, &options);
-    struct bpf_program *program;
     struct bpf_map *map;
 
     if (!object)
         err(1, "%s", path);
-    /* Only raw tracepoints can be run by hand. */
-    bpf_object__for_each_program (program, object) {
-        bpf_program__set_type(program, BPF_PROG_TYPE_RAW_TRACEPOINT);
-        bpf_program__set_expected_attach_type(program, 0);
-    }
     bpf_object__for_each_map (map, object) {
         if (bpf_map__is_internal(map) && strstr(bpf_map__name(map), ".data"))
             *(__u64 *)bpf_map__initial_value(map, &(size_t){0}) = 1; /* measuring_since_ns */
