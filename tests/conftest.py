@@ -30,9 +30,10 @@ SIDE_BY_SIDE = (*UNTIMED, "oracle/test_replay.py", "promise/test_static.py", *(
 # the default run has only these on each guest, less those that are marked slow_on.
 BY_DEFAULT = {
     "5.10": ("",),
-    "6.1": ("incidents/", "oracle/", "promise/", "guest/test_stacks.py"),
+    "6.1": ("incidents/", "oracle/", "guest/test_stacks.py"),
     "6.12": (),
-    "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_interrupts.py::test_waits", "oracle/"),
+    "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_interrupts.py::test_waits", "oracle/",
+               "promise/"),
 }
 
 

@@ -69,6 +69,17 @@ def test_the_entry_of_a_thread_whose_end_was_not_reported_is_freed(guest):
         assert int.from_bytes(entries[1].read()[:4], "little") == alive.pid
 
 
+def test_the_entry_of_a_thread_that_calls_exec_during_a_pause_is_freed(guest):
+    with Exporter(guest, "--web.enable-lifecycle") as exporter, Workload(guest, "exec") as program:
+        [second] = set(map(int, guest.run(f"ls /proc/{program.pid}/task").stdout.split())) - {program.pid}
+        entry = Entry(exporter, second)
+        assert exporter.request("/-/pause", "POST").status == 200
+        program.start()
+        wait_for(lambda: guest.read(f"/proc/{program.pid}/comm") == "cat\n")
+        assert exporter.request("/-/resume", "POST").status == 200
+        wait_for(lambda: entry.read()[:8] == bytes(8), what="the sweep")
+
+
 def test_probes_and_profiles_work_where_proc_hides_other_users(guest):
     path = install(guest, "calls.c")
     guest.run("mount -o remount,hidepid=2 /proc")

@@ -107,6 +107,14 @@ def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree, has_container):
         assert len({one.name for one in quiet} & names(exporter.scrape())) == 5
 
 
+def test_a_displaced_unit_s_guest_is_named_before_the_unit_runs_again(live, tree):
+    units = tree.make_top(*(f"/lxc/100/system.slice/u{number}.service" for number in range(7)))
+    with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
+        wait_for(lambda: run_in_each(units) or {one.name for one in units} <= names(exporter.scrape()))
+        with spinning(*tree.make_top("/hog.service")):
+            wait_for(lambda: {"/hog.service", "/lxc/100"} <= names(exporter.scrape()), 20)
+
+
 def test_a_job_that_ends_before_it_gets_the_name_that_it_won_is_counted(live, tree):
     quiet = tree.make_top(*(f"/quiet{number}.service" for number in range(7)))
     with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:

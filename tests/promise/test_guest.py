@@ -9,7 +9,7 @@ from harness.workload import Workload, ready
 from promise.record import RELEASED, check_kept
 from promise.scrapes import offered_facts, only, released_facts
 
-pytestmark = pytest.mark.parametrize("guest", ["6.1"], indirect=True)
+pytestmark = pytest.mark.parametrize("guest", ["newest"], indirect=True)
 
 METRICS = RELEASED["metrics_in_guest"]
 JSON_TYPES = {int: "number", float: "number", str: "string", dict: "object"}
@@ -49,7 +49,7 @@ def test_metrics(starvation):
     check_kept(released, only(METRICS, starvation[0]) - (released_facts(RELEASED["metrics"]) - released))
 
 
-@pytest.mark.slow_on("6.1")
+@pytest.mark.slow_on("newest")
 @pytest.mark.parametrize("method", RELEASED["kernel_function_methods"])
 def test_kernel_function_method(guest, method):
     with Exporter(guest, "--collector.disable-defaults", f"--function.method={method}",

@@ -48,6 +48,26 @@ void run_threads(const struct options *options)
     free(threads);
 }
 
+static void *exec_cat(void *unused)
+{
+    park(unused);
+    MUST(execlp("cat", "cat", NULL));
+    return unused;
+}
+
+void run_exec(const struct options *options)
+{
+    pthread_t thread;
+
+    (void)options;
+    pthread_barrier_init(&everyone, NULL, 2);
+    MUST(-pthread_create(&thread, NULL, exec_cat, NULL));
+    pthread_barrier_wait(&everyone);
+    await_start();
+    pthread_barrier_wait(&everyone);
+    pthread_join(thread, NULL);
+}
+
 static const char *populated_folder(const struct options *options, long number)
 {
     static char path[PATH_MAX];

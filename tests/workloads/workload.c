@@ -23,6 +23,7 @@ static const struct workload {
     {"crypt", run_crypt, "map the device PATH through dm-crypt from before the start, and then remove the mapping"},
     {"disk", run_disk, "read PATH COUNT times, past the page cache, each time after PAUSE"},
     {"echo", run_echo, "answer the start, and each later byte of input, with an empty line"},
+    {"exec", run_exec, "hold a second thread from before the start, which then calls exec to become cat"},
     {"inherit", run_inherit, "hold a mutex that a FIFO thread on CPU PEER takes COUNT times, each time after PAUSE"},
     {"packets", run_packets, "send COUNT datagrams over loopback, each after PAUSE"},
     {"periodic", run_periodic, "yield COUNT periods of 50 ms as a deadline task"},

@@ -44,6 +44,7 @@ void run_churn(const struct options *options);
 void run_crypt(const struct options *options);
 void run_disk(const struct options *options);
 void run_echo(const struct options *options);
+void run_exec(const struct options *options);
 void run_inherit(const struct options *options);
 void run_packets(const struct options *options);
 void run_periodic(const struct options *options);
