@@ -23,7 +23,8 @@ struct cgroup_name {
     struct lifetime life;
     struct name_totals *totals; /* the collector's, once it has had series */
 
-    uint64_t ran_ns; /* when one of its threads was last seen to be runnable, to within 30 s; or 0 */
+    uint64_t ran_ns;         /* when one of its threads was last seen to be runnable, to within 30 s; or 0 */
+    uint64_t ran_in_slot_ns; /* ran_ns when it last lost its slot, which resets that */
     struct demand demand;
 
     /* What the walks of the tree have found. */

@@ -120,6 +120,7 @@ static void release(struct cgroup_slots *slots, struct cgroup_name *name, struct
 {
     slots->slots[name->slot] = (struct cgroup_slot){name, heir, now_ns};
     name->is_leaving = true;
+    name->ran_in_slot_ns = name->ran_ns;
     name->ran_ns = 0;
     slots->has_changed = true;
 }

@@ -251,7 +251,8 @@ static uint32_t slot_for(const struct cgroup_tree *tree, const struct known_cgro
     struct cgroup_name *fallback = cgroup_tree_name(tree, known->fallback_id);
     if (!fallback)
         return SLOT_OTHER;
-    fallback->ran_ns = MAX(fallback->ran_ns, name->ran_ns); /* the probes' search ends before it gets that far up */
+    /* The probes' search ends before it gets that far up. */
+    fallback->ran_ns = MAX(fallback->ran_ns, name->ran_ns ?: name->ran_in_slot_ns);
     /* One that has had series and lost its slot is as good as denied. */
     fallback->is_needed |= name->is_denied || name->life.born_ns != 0;
     return own_slot(fallback) ?: SLOT_OTHER;

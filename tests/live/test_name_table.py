@@ -108,11 +108,17 @@ def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree, has_container):
 
 
 def test_a_displaced_unit_s_guest_is_named_before_the_unit_runs_again(live, tree):
-    units = tree.make_top(*(f"/lxc/100/system.slice/u{number}.service" for number in range(7)))
+    """The units have their slots before they run, so nothing has yet counted under the guest."""
+    def wait_for_names(*wanted):
+        wait_for(lambda: run_in_each(busier * 3) or set(wanted) <= names(exporter.scrape()), interval=0.3)
+
+    units = tree.make_top(*(f"/lxc/100/system.slice/u{number}.service" for number in range(2)))
     with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
-        wait_for(lambda: run_in_each(units) or {one.name for one in units} <= names(exporter.scrape()))
+        run_in_each(units)
+        busier = tree.make_top(*(f"/s{number}.service" for number in range(5)))
+        wait_for_names(*(one.name for one in units + busier))
         with spinning(*tree.make_top("/hog.service")):
-            wait_for(lambda: {"/hog.service", "/lxc/100"} <= names(exporter.scrape()), 20)
+            wait_for_names("/hog.service", "/lxc/100")
 
 
 def test_a_job_that_ends_before_it_gets_the_name_that_it_won_is_counted(live, tree):
