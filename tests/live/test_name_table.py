@@ -112,12 +112,12 @@ def test_a_displaced_unit_s_guest_is_named_before_the_unit_runs_again(live, tree
     def wait_for_names(*wanted):
         wait_for(lambda: run_in_each(busier * 3) or set(wanted) <= names(exporter.scrape()), interval=0.3)
 
-    units = tree.make_top(*(f"/lxc/100/system.slice/u{number}.service" for number in range(2)))
+    hog, *units = tree.make_top("/hog.service", *(f"/lxc/100/system.slice/u{number}.service" for number in range(2)))
     with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
         run_in_each(units)
         busier = tree.make_top(*(f"/s{number}.service" for number in range(5)))
         wait_for_names(*(one.name for one in units + busier))
-        with spinning(*tree.make_top("/hog.service")):
+        with spinning(hog):
             wait_for_names("/hog.service", "/lxc/100")
 
 
