@@ -108,17 +108,18 @@ def test_a_busy_newcomer_displaces_a_quiet_holder(live, tree, has_container):
 
 
 def test_a_displaced_unit_s_guest_is_named_before_the_unit_runs_again(live, tree):
-    """The units have their slots before they run, so nothing has yet counted under the guest."""
+    """The unit runs while a slot is free, so nothing counts under the guest until the unit has lost that."""
     def wait_for_names(*wanted):
-        wait_for(lambda: run_in_each(busier * 3) or set(wanted) <= names(exporter.scrape()), interval=0.3)
+        wait_for(lambda: run_in_each(busier * 3) or set(wanted) <= names(exporter.scrape()), 20, interval=0.3)
 
-    hog, *units = tree.make_top("/hog.service", *(f"/lxc/100/system.slice/u{number}.service" for number in range(2)))
+    hog, unit, *busier = tree.make_top("/hog.service", "/lxc/100/system.slice/quiet.service",
+                                       *(f"/s{number}.service" for number in range(6)))
     with Exporter(live, *tree.as_hierarchy(), "--cgroup.max=8") as exporter:
-        run_in_each(units)
-        busier = tree.make_top(*(f"/s{number}.service" for number in range(5)))
-        wait_for_names(*(one.name for one in units + busier))
+        unit.run_briefly()
+        wait_for(lambda: unit.name in names(exporter.scrape()))
+        wait_for_names(*(one.name for one in busier))
         with spinning(hog):
-            wait_for_names("/hog.service", "/lxc/100")
+            wait_for_names(hog.name, "/lxc/100")
 
 
 def test_a_job_that_ends_before_it_gets_the_name_that_it_won_is_counted(live, tree):
