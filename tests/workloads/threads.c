@@ -18,8 +18,8 @@ static void *park(void *unused)
     return unused;
 }
 
-/* Returns once all are parked. */
-static pthread_t *start_threads(long count)
+/* Returns once all are parked, so `routine` must begin with park. */
+static pthread_t *start_threads(long count, void *(*routine)(void *))
 {
     pthread_t *threads = calloc((size_t)count + 1, sizeof(*threads));
     pthread_attr_t attributes;
@@ -30,22 +30,27 @@ static pthread_t *start_threads(long count)
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_barrier_init(&everyone, NULL, (unsigned)count + 1);
     for (long i = 0; i < count; i++) {
-        if (pthread_create(&threads[i], &attributes, park, NULL) != 0)
+        if (pthread_create(&threads[i], &attributes, routine, NULL) != 0)
             errx(1, "cannot start thread %ld", i);
     }
     pthread_barrier_wait(&everyone);
     return threads;
 }
 
-void run_threads(const struct options *options)
+static void hold_threads(long count, void *(*routine)(void *))
 {
-    pthread_t *threads = start_threads(options->count);
+    pthread_t *threads = start_threads(count, routine);
 
     await_start();
     pthread_barrier_wait(&everyone);
-    for (long i = 0; i < options->count; i++)
+    for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
     free(threads);
+}
+
+void run_threads(const struct options *options)
+{
+    hold_threads(options->count, park);
 }
 
 static void *exec_cat(void *unused)
@@ -57,15 +62,8 @@ static void *exec_cat(void *unused)
 
 void run_exec(const struct options *options)
 {
-    pthread_t thread;
-
     (void)options;
-    pthread_barrier_init(&everyone, NULL, 2);
-    MUST(-pthread_create(&thread, NULL, exec_cat, NULL));
-    pthread_barrier_wait(&everyone);
-    await_start();
-    pthread_barrier_wait(&everyone);
-    pthread_join(thread, NULL);
+    hold_threads(1, exec_cat);
 }
 
 static const char *populated_folder(const struct options *options, long number)
@@ -88,7 +86,7 @@ void run_tenants(const struct options *options)
     for (long i = 0; i < n_cgroups; i++) {
         if (MUST(fork()) == 0) {
             join_cgroup(populated_folder(options, i));
-            free(start_threads(options->count / n_cgroups - 1));
+            free(start_threads(options->count / n_cgroups - 1, park));
             MUST(write(started[1], &byte, 1));
             for (;;)
                 usleep((useconds_t)(options->duration_ns / 1000));
