@@ -11,6 +11,7 @@ CAUSE = "sched_cgroup_wait_cause_seconds_total"
 CULPRIT = "sched_cgroup_wait_culprit_seconds_total"
 THROTTLED = "sched_cgroup_throttled_seconds_total"
 ONCPU = "sched_cgroup_oncpu_seconds_total"
+INTERRUPTED = "sched_cgroup_interrupted_seconds_total"
 DEEP = "--cgroup.depth=8"
 
 
@@ -29,6 +30,13 @@ def named(exporter, *cgroups):
 
     wait_for(have_series, what="names", interval=0.1)
     return cgroups
+
+
+def kernel_cpu_seconds(machine, scrape, name):
+    """Time on a CPU as cpu.stat counts it. A kernel with PARAVIRT_TIME_ACCOUNTING, known by a field, omits steal."""
+    stolen = scrape.value(INTERRUPTED, cgroup=name, by="steal", default=0)
+    is_omitted = stolen and b"\0prev_steal_time_rq\0" in machine.read_bytes("/sys/kernel/btf/vmlinux")
+    return scrape.value(ONCPU, cgroup=name) - (stolen if is_omitted else 0)
 
 
 def spin_together(*cgroups, seconds=0.4):
@@ -91,4 +99,4 @@ def check_shares(growth, victim, rivals, used):
     if victim.machine.is_guest:
         assert sum(blamed) >= 0.9 * growth.value(f"{WAIT}_sum", cgroup=victim.name)
     for rival, seconds in zip(rivals, used):
-        assert growth.value(ONCPU, cgroup=rival.name) == pytest.approx(seconds, rel=0.03, abs=0.02)
+        assert kernel_cpu_seconds(victim.machine, growth, rival.name) == pytest.approx(seconds, rel=0.03, abs=0.02)

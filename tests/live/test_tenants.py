@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from harness.blame import CAUSE, CULPRIT, ONCPU, names, ranked, spin_together
+from harness.blame import CAUSE, CULPRIT, kernel_cpu_seconds, names, ranked, spin_together
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
@@ -53,10 +53,10 @@ def contest(live):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_one_tenant_is_the_other_s_neighbor(contest, layout):
+def test_one_tenant_is_the_other_s_neighbor(live, contest, layout):
     scrape, used = contest
     for (victim, _), (culprit, seconds) in itertools.permutations(zip(pair_of(layout), used[layout])):
-        assert scrape.value(ONCPU, cgroup=culprit) == pytest.approx(seconds, rel=0.1, abs=0.02)
+        assert kernel_cpu_seconds(live, scrape, culprit) == pytest.approx(seconds, rel=0.1, abs=0.02)
         assert scrape.value(CULPRIT, cgroup=victim, culprit=culprit) > 0.3 * seconds
         assert scrape.value(CAUSE, cgroup=victim, cause="self") < 0.005
         assert not [name for name in names(scrape) if name.startswith(f"{victim}/")]
@@ -76,7 +76,7 @@ def test_merged_cgroups_share_the_glob_as_their_name(live):
                 used += job.cpu_seconds()
             scrape = ranked(exporter, victim)
     assert {name for name in names(scrape) if "run-" in name} == {glob}
-    assert scrape.value(ONCPU, cgroup=glob) == pytest.approx(used, rel=0.1)
+    assert kernel_cpu_seconds(live, scrape, glob) == pytest.approx(used, rel=0.1)
     assert scrape.value(CULPRIT, cgroup=victim.name, culprit=glob) > 0.5 * used
 
 
