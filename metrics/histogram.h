@@ -39,5 +39,11 @@ struct cumulative {
 size_t histogram_classic(const struct histogram *histogram, struct cumulative ret[HISTOGRAM_MAX_CLASSIC],
                          uint64_t *ret_count);
 
+/* The least N for which a bucket lies wholly at or below 2^N seconds. */
+static inline int histogram_octave(const struct histogram_layout *layout, size_t bucket)
+{
+    return layout->floor_log2 + (int)((bucket + ((size_t)1 << layout->schema) - 1) >> layout->schema);
+}
+
 /* 2^log2, exactly. */
 double histogram_bound(int log2);

@@ -56,9 +56,10 @@ struct family {
 
 /* All zeros is empty. */
 struct snapshot {
-    /* Set these two before anything is added. */
+    /* Set these three before anything is added. */
     struct viewer viewer;
     bool is_stale; /* leave out the metrics that are from the tick */
+    bool is_brief; /* leave out the series of single cgroups and tasks */
 
     struct family *first, *last;
     struct chunk *chunks;

@@ -91,6 +91,7 @@ struct sched_config {
     bool cgroup_v1;
     bool count_by_task;   /* fill the map "by_task" */
     bool task_is_process; /* by pid, and not by tid */
+    bool task_is_name;    /* by the thread's name */
 };
 
 /* Memory that both sides write to. */
@@ -152,12 +153,19 @@ struct slot_row {
     };
     __u64 pending; /* time for one culprit that is not in "pairs" yet: ns << PENDING_SHIFT | the culprit */
     __u32 buckets[SLOT_BUCKETS]; /* they wrap, and user space adds up their growth */
+    __u32 slow_wakeups_us;       /* the stalls that followed a wakeup. It wraps too */
 };
 #define PENDING_SHIFT 16
 
+/* The key of "by_task". */
+union task_key {
+    char comm[16];
+    __u32 id;
+};
+
 struct task_waits {
     char comm[16];
-    __u64 sum_ns;
+    __u64 sum_ns, oncpu_ns;
     __u64 buckets[SLOT_BUCKETS];
 };
 

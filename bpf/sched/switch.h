@@ -90,6 +90,8 @@ static __always_inline void end_slice(struct sched_cpu *cpu, struct interrupt_cp
         if (row)
             row->times.oncpu_ns += now_ns - since_ns;
         hist_add(&cpu->oncpu[is_blocked ? END_BLOCKED : END_PREEMPTED], now_ns - since_ns);
+        if (config.count_by_task)
+            by_task_count_slice(cpu, task, now_ns - since_ns);
     }
     clock_advance(cpu, irq, (void *)args[2], wanted && kind == SLICE_SAMPLE, now_ns);
     if (UNLIKELY(hold_is_logged(task_since_ns, now_ns - cpu->taken_ns)) && kind != SLICE_UNKNOWN)

@@ -58,8 +58,17 @@ static __noinline void wait_settle_last(struct thread *thread, const struct task
 
     wait_skip_until_period(thread, task, now_ns);
     wait_settle(thread, task, victim, now_ns, &longest);
-    if (now_ns - thread->wait_since_ns >= STALL_MIN_NS && !(victim & GOES_LAST))
-        stall_offer(task, victim, &longest, now_ns - thread->wait_since_ns, now_ns);
+
+    __u64 wait_ns = now_ns - thread->wait_since_ns;
+    if (wait_ns < STALL_MIN_NS || victim & GOES_LAST)
+        return;
+    if (wait_kind_of(thread) == WAIT_WAKEUP) {
+        struct slot_row *row = slot_row(this_cpu(), victim);
+
+        if (row)
+            row->slow_wakeups_us += (__u32)(wait_ns / 1000);
+    }
+    stall_offer(task, victim, &longest, wait_ns, now_ns);
 }
 
 /* Charges a wait that lies within the run that ends now. */

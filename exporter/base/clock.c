@@ -40,3 +40,11 @@ struct timespec clock_deadline(uint64_t at_ns)
     at_ns += namespace_offset_ns;
     return (struct timespec){(time_t)(at_ns / NS_PER_SECOND), (long)(at_ns % NS_PER_SECOND)};
 }
+
+uint64_t clock_wall_offset_ns(void)
+{
+    struct timespec wall;
+
+    clock_gettime(CLOCK_REALTIME, &wall);
+    return (uint64_t)wall.tv_sec * NS_PER_SECOND + (uint64_t)wall.tv_nsec - clock_now_ns();
+}

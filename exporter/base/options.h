@@ -46,6 +46,12 @@ enum report_by {
     REPORT_BY_CGROUP,
     REPORT_BY_PID,
     REPORT_BY_TID,
+    REPORT_BY_COMM,
+};
+
+enum report_format {
+    REPORT_TEXT,
+    REPORT_JSON,
 };
 
 enum function_method {
@@ -84,7 +90,7 @@ struct options {
     struct string_list filter_cgroups;
 
     uint64_t report_ns, report_count; /* report_ns is 0 unless --report is given */
-    int report_by;
+    int report_by, report_format;
 
     bool bpf_stats;
     const char *user;

@@ -36,6 +36,19 @@ int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret)
     return 0;
 }
 
+int parse_decimal(const char *text, double min, double max, double *ret)
+{
+    char *end;
+    double value = strtod(text, &end);
+
+    if (text[strspn(text, "0123456789.")] != '\0' || end == text || *end != '\0')
+        return -EINVAL;
+    if (value < min || value > max)
+        return -ERANGE;
+    *ret = value;
+    return 0;
+}
+
 /* The list is kept in order. */
 static int add_id(struct id_list *list, uint32_t id)
 {

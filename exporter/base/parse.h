@@ -15,6 +15,7 @@ struct id_list {
 /* Each returns 0, -EINVAL or -ERANGE. Anything left over at the end of `text` is an error. */
 
 int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
+int parse_decimal(const char *text, double min, double max, double *ret);
 
 /*
  * Adds the numbers in a text such as 0-3,8 to `list`, without duplicates. Returns -E2BIG if they do not fit. After a

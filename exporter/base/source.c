@@ -126,9 +126,14 @@ void source_start(struct source *source)
 
 bool source_finish(struct source *source)
 {
+    return source_finish_within(source, PATIENCE_NS);
+}
+
+bool source_finish_within(struct source *source, uint64_t patience_ns)
+{
     pthread_mutex_lock(&lock);
-    struct timespec deadline = clock_deadline(source->since_ns + PATIENCE_NS);
-    bool waits = source->state == SOURCE_BUSY && clock_now_ns() < source->since_ns + PATIENCE_NS;
+    struct timespec deadline = clock_deadline(source->since_ns + patience_ns);
+    bool waits = source->state == SOURCE_BUSY && clock_now_ns() < source->since_ns + patience_ns;
 
     if (waits && callers_lock)
         pthread_mutex_unlock(callers_lock);

@@ -48,6 +48,8 @@ void source_start(struct source *source);
  * sources_yield_lock is released meanwhile, so call it only where others may see what that lock guards.
  */
 bool source_finish(struct source *source);
+/* The same, for a caller that can wait longer. */
+bool source_finish_within(struct source *source, uint64_t patience_ns);
 
 static inline bool source_run(struct source *source)
 {

@@ -178,6 +178,7 @@ const struct collector_type function_collector = {
     .help = "Latency of the functions and hits of the events that --function and --count name",
     .is_asked_for = is_asked_for,
     .list_capabilities = list_capabilities,
+    .is_in_history = true,
     .state_size = sizeof(struct function),
     .start = start,
     .tick = tick,

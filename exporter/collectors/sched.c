@@ -6,7 +6,9 @@
 
 #include "bpf/sched.skel.h"
 #include "exporter/base/clock.h"
+#include "exporter/collectors/sched/busy_threads.h"
 #include "exporter/collectors/sched/by_task.h"
+#include "exporter/collectors/sched/cgroup_activity.h"
 #include "exporter/collectors/sched/cgroup_metrics.h"
 #include "exporter/collectors/sched/features.h"
 #include "exporter/collectors/sched/scrub.h"
@@ -52,6 +54,9 @@ struct sched {
     struct feature *steal_time;
     struct cgroups cgroups;
     struct stalls stalls;
+    struct cgroup_activity activity;
+    struct busy_threads busy_threads;
+    struct table_status *history_table;
 };
 
 _Static_assert(CGROUP_NAMES_MAX <= NAMES_MAX, "each name has a slot in a row");
@@ -80,6 +85,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .cgroup_v1 = slots->tree.hierarchy.v1,
         .count_by_task = by_task,
         .task_is_process = options->report_by == REPORT_BY_PID,
+        .task_is_name = options->report_by == REPORT_BY_COMM,
     };
     sched->steal_time = features_configure(collector, bpf, kernel);
 
@@ -170,9 +176,13 @@ static int start(struct collector *collector, const struct kernel *kernel)
 
     const struct sched_bpf *bpf = collector->object.bpf;
     struct cgroup_slots *slots = &sched->cgroups.slots;
-    r = stalls_start(&sched->stalls, collector, slots, bpf_link__fd(bpf->links.sched_sight));
+    r = stalls_start(&sched->stalls, collector, kernel, slots, bpf_link__fd(bpf->links.sched_sight));
     if (r < 0)
         return r;
+    if (cgroup_activity_open(&sched->activity, collector->history, &sched->cgroups, &sched->stalls) < 0 ||
+        busy_threads_open(&sched->busy_threads, collector->history, slots, &sched->stalls.runqueues) < 0)
+        return error_no_memory(&collector->error);
+    sched->history_table = health_add_table(&collector->health, "history_bytes", collector->history->bytes_max);
     resource_provide(collector, RESOURCE_BLOCK_SITES, bpf_map__fd(bpf->maps.sites));
     resource_provide(collector, RESOURCE_INTERRUPT_TIME, bpf_map__fd(bpf->maps.interrupts));
     sched->cgroups.culprits.families_fd = bpf_map__fd(bpf->maps.families);
@@ -190,6 +200,7 @@ static void half_tick(struct collector *collector, uint64_t now_ns)
 {
     struct sched *sched = collector->state;
 
+    idle_cpus_follow(&sched->stalls.evidence.idle_cpus, now_ns);
     stalls_gather_recent(&sched->stalls, now_ns);
     cgroups_follow(&sched->cgroups);
 }
@@ -204,8 +215,14 @@ static void tick(struct collector *collector, uint64_t now_ns)
     struct sched *sched = collector->state;
 
     sched->thread_table->entries = thread_sweep_tick(&sched->threads, now_ns);
-    cgroups_tick(&sched->cgroups, now_ns);
     stalls_gather_ongoing(&sched->stalls, now_ns);
+    culprits_gather(&sched->cgroups.culprits);
+    cgroup_activity_tick(&sched->activity, now_ns);
+    busy_threads_tick(&sched->busy_threads, now_ns);
+    cgroups_tick(&sched->cgroups, now_ns);
+    sched->history_table->entries = history_bytes(collector->history);
+    health_loss(&collector->health, "history_names_full")->count = collector->history->words.n_refused;
+    health_loss(&collector->health, "history_lost")->count = collector->history->n_lost;
     sched->steal_time->is_present = sched->stalls.runqueues.sees_steal;
 }
 
@@ -249,9 +266,11 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     snapshot_add(snapshot, &longest_wait, NULL, longest_ns);
     if (!sched->stalls.has_scan_failed)
         snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
-    cgroup_metrics_collect(&sched->cgroups, sched->stalls.oldest_by_slot_ns, snapshot);
+    if (snapshot->is_brief)
+        return 0;
+    cgroup_metrics_collect(&sched->cgroups, &sched->stalls, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
-        by_task_collect(bpf_map__fd(bpf->maps.by_task), snapshot);
+        by_task_collect(bpf_map__fd(bpf->maps.by_task), collector->options->report_by, snapshot);
     return 0;
 }
 
@@ -260,10 +279,19 @@ static void get_stalls(struct collector *collector, const struct request *reques
     stalls_respond(&((struct sched *)collector->state)->stalls, request, response);
 }
 
+static void list_cgroups(const struct collector *collector, struct buf *out)
+{
+    FOR_EACH_NAME (name, &((const struct sched *)collector->state)->cgroups.slots.names)
+        if (lifetime_is_open(&name->life))
+            buf_printf(out, "%s%c%s%c", name->identity->fields[FIELD_CGROUP], 0, name->identity->fields[FIELD_PATH], 0);
+}
+
 static void stop(struct collector *collector)
 {
     struct sched *sched = collector->state;
 
+    busy_threads_close(&sched->busy_threads);
+    cgroup_activity_close(&sched->activity);
     stalls_free(&sched->stalls);
     cgroups_free(&sched->cgroups);
 }
@@ -275,12 +303,14 @@ const struct collector_type sched_collector = {
     .is_essential = true,
     .provides = RESOURCE_BIT(RESOURCE_BLOCK_SITES) | RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
     .uses = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
+    .is_in_history = true,
     .state_size = sizeof(struct sched),
     .start = start,
     .tick = tick,
     .half_tick = half_tick,
     .reload = reload,
     .collect = collect,
+    .list_cgroups = list_cgroups,
     .stop = stop,
     .routes = (const struct collector_route[]){{"/stalls", get_stalls}, {0}},
 };

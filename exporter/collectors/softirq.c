@@ -54,6 +54,7 @@ const struct collector_type softirq_collector = {
     .help = "Softirq counts and durations",
     .on_by_default = true,
     .provides = RESOURCE_BIT(RESOURCE_INTERRUPT_TIME),
+    .is_in_history = true,
     .start = start,
     .collect = collect,
 };

@@ -142,8 +142,10 @@ int command_line_parse(int argc, char *const *argv, struct options *ret, struct 
     for (const struct flag *flag = flags; flag->name; flag++)
         if (flag->preset && !parser.seen[flag - flags] && store(&parser, flag, flag->preset, error) < 0)
             return -EINVAL;
-    if (parser.options.report_ns == 0 && (parser.options.report_by != 0 || parser.options.report_count != 1))
-        return error_set(error, -EINVAL, "--report.by and --report.count need a report; add --report=5s");
+    if (parser.options.report_ns == 0 &&
+        (parser.options.report_by != 0 || parser.options.report_format != 0 || parser.options.report_count != 1))
+        return error_set(error, -EINVAL,
+                         "--report.format, --report.by and --report.count need a report; add --report=5s");
     if (parser.options.stacks_user && !selection_is_named(&parser.options, "stacks"))
         return error_set(error, -EINVAL, "--stacks.user needs its collector; add --collector.stacks");
     if (check_targets(&parser.options, error) < 0 || check_collectors(&parser.options, error) < 0)

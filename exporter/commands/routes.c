@@ -4,8 +4,8 @@
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/page.h"
+#include "exporter/commands/summary_routes.h"
 #include "exporter/http/negotiate.h"
-#include "exporter/registry/registry.h"
 #include "metrics/encode.h"
 
 /* Applies collect[] and exclude[] as node_exporter does. Returns false after filling in an error response. */
@@ -106,20 +106,25 @@ static void post_lifecycle(struct registry *registry, const struct request *requ
 
 bool routes_is_scrape(void *context, const char *path)
 {
-    return streq(path, ((struct registry *)context)->options->telemetry_path);
+    return streq(path, ((struct diagnoser *)context)->registry->options->telemetry_path);
 }
 
 struct route {
     const char *path, *methods;
     void (*handle)(struct registry *registry, const struct request *request, struct response *response);
+    /* For the routes that have no `handle`. */
+    void (*diagnose)(struct diagnoser *diagnoser, const struct request *request, struct response *response);
 };
 
 void routes_handle(void *context, const struct request *request, struct response *response)
 {
-    struct registry *registry = context;
+    struct diagnoser *diagnoser = context;
+    struct registry *registry = diagnoser->registry;
     const struct route routes[] = {
         {registry->options->telemetry_path, METHODS_READ, get_metrics},
         {"/", METHODS_READ, get_index},
+        {"/summary", METHODS_READ, .diagnose = summary_routes_get_summary},
+        {"/history", METHODS_READ, .diagnose = summary_routes_get_history},
         {"/-/healthy", METHODS_READ, get_healthy},
         {"/-/ready", METHODS_READ, get_ready},
         {"/-/pause", "POST, PUT", post_lifecycle},
@@ -129,8 +134,12 @@ void routes_handle(void *context, const struct request *request, struct response
     for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
         if (!streq(route->path, request->path))
             continue;
-        if (request_allow(request, response, route->methods))
+        if (!request_allow(request, response, route->methods))
+            return;
+        if (route->handle)
             route->handle(registry, request, response);
+        else
+            route->diagnose(diagnoser, request, response);
         return;
     }
     if (!registry_route(registry, request, response))

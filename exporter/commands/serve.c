@@ -6,6 +6,7 @@
 #include "config.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/commands/diagnosis.h"
 #include "exporter/commands/routes.h"
 #include "exporter/commands/startup.h"
 #include "exporter/commands/systemd.h"
@@ -28,8 +29,9 @@ static void log_collectors(const struct registry *registry)
     log_info("started", "version", VERSION, "collectors", buf_string(&running));
 }
 
-static int serve(struct registry *registry, struct listeners *listeners, struct web *web, struct error *error)
+static int serve(struct diagnoser *diagnoser, struct listeners *listeners, struct web *web, struct error *error)
 {
+    struct registry *registry = diagnoser->registry;
     struct server *server;
     struct ticker ticker;
     int r = registry_verdict(registry, error);
@@ -39,7 +41,7 @@ static int serve(struct registry *registry, struct listeners *listeners, struct 
     log_collectors(registry);
 
     AUTO_CLOSE int notify_fd = systemd_notify_open();
-    const struct service service = {routes_handle, routes_is_scrape, registry, registry->options->max_scrapes};
+    const struct service service = {routes_handle, routes_is_scrape, diagnoser, registry->options->max_scrapes};
     r = startup_end(registry, SIGNALS_SERVING, error);
     if (r >= 0)
         r = server_start(listeners, web, &service, &server, error);
@@ -81,8 +83,13 @@ int serve_run(const struct options *options, struct web *web, struct error *erro
         r = listeners_add(&listeners, options->listen_addresses.items[i], error);
     if (r == 0)
         r = registry_new(options, &registry, error);
-    if (r == 0)
-        r = serve(registry, &listeners, web, error);
+    if (r == 0) {
+        struct diagnoser diagnoser;
+
+        diagnoser_open(&diagnoser, registry);
+        r = serve(&diagnoser, &listeners, web, error);
+        diagnoser_close(&diagnoser);
+    }
     registry_free(registry);
     listeners_close(&listeners);
     return r;

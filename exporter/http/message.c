@@ -14,6 +14,14 @@ const char *request_param(const struct request *request, const char *key)
     return NULL;
 }
 
+int request_refuse_repeats(const struct request *request, struct error *error)
+{
+    for (const struct param *param = request->params; param < request->params + request->n_params; param++)
+        if (request_param(request, param->key) != param->value)
+            return error_set(error, -EINVAL, "%.100s is given twice; keep one", param->key);
+    return 0;
+}
+
 bool request_allow(const struct request *request, struct response *response, const char *methods)
 {
     for (const char *at = methods; *at; at += strspn(at, ", ")) {

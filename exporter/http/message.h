@@ -2,6 +2,7 @@
 /* HTTP requests and responses as a route's handler sees them, independent of the server library. */
 #pragma once
 
+#include "exporter/base/error.h"
 #include "metrics/buf.h"
 
 #define REQUEST_PARAMS_MAX 64
@@ -34,6 +35,9 @@ typedef void request_handler(void *context, const struct request *request, struc
 
 /* The first value of a query parameter, or NULL. */
 const char *request_param(const struct request *request, const char *key);
+
+/* Returns -EINVAL if a parameter is given twice. */
+int request_refuse_repeats(const struct request *request, struct error *error);
 
 #define METHODS_READ "GET, HEAD"
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exporter/base/options.h"
+#include "exporter/history/history.h"
 #include "exporter/http/message.h"
 #include "exporter/loader/capabilities.h"
 #include "exporter/loader/filter.h"
@@ -30,7 +31,8 @@ struct collector {
     const struct options *options;
     const struct filter *filter;
     struct resources *resources;
-    void *state; /* type->state_size bytes, zeroed */
+    struct history *history; /* the ticks may add to it */
+    void *state;             /* type->state_size bytes, zeroed */
     struct object object;
     struct health health;
     struct error error; /* why the start or the latest collect failed */
@@ -54,7 +56,8 @@ struct collector_type {
     const char *name;
     const char *help;
     bool on_by_default;
-    bool is_essential; /* if it is selected and does not run, the exporter is not ready */
+    bool is_essential;  /* if it is selected and does not run, the exporter is not ready */
+    bool is_in_history; /* registry/recorder.c lists some of its metrics, so each tick collects them */
     /* Whether other flags imply --collector.NAME. */
     bool (*is_asked_for)(const struct options *options);
     /* Where this says no, the collector is not on by default. */
@@ -76,6 +79,8 @@ struct collector_type {
     void (*reload)(struct collector *collector);
     /* Adds its metrics to a scrape, and changes no state. After a failure, whatever it added is discarded. */
     int (*collect)(struct collector *collector, struct snapshot *snapshot);
+    /* Appends the name and then the path of each cgroup that has series, each with its NUL. */
+    void (*list_cgroups)(const struct collector *collector, struct buf *out);
     /* Frees what `state` holds. It is also called after a failed start. */
     void (*stop)(struct collector *collector);
     /* Ends with a route that has no path. */

@@ -8,7 +8,7 @@
 
 #define HEALTH_PROBES_MAX 160
 #define HEALTH_TABLES_MAX 8
-#define HEALTH_LOSSES_MAX 16
+#define HEALTH_LOSSES_MAX 24
 #define HEALTH_FEATURES_MAX 8
 
 /* Strings are not copied, so they must outlive it. */

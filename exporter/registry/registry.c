@@ -16,6 +16,7 @@
 #include "exporter/registry/registry.h"
 
 #include <malloc.h>
+#include <sys/param.h>
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
@@ -25,10 +26,15 @@
 #include "exporter/loader/object_stats.h"
 #include "exporter/loader/rows.h"
 #include "exporter/registry/process_metrics.h"
+#include "exporter/registry/recorder.h"
 #include "exporter/registry/self_metrics.h"
 
 #define STALE_NS (5 * NS_PER_SECOND)
 #define LOCK_PATIENCE_NS NS_PER_SECOND
+
+/* With what else the history needs, such as the previous tick's figures, this makes less than 2 MiB. */
+#define HISTORY_BYTES_PER_NAME 2560
+#define HISTORY_NAMES_MIN 512
 
 static void collector_stop(struct collector *collector)
 {
@@ -90,6 +96,18 @@ static int start_selected(struct registry *registry, struct error *error)
     return r < 0 ? r : 0;
 }
 
+/* A report needs all of its time, however long, but no more than that. */
+static void start_history(struct registry *registry)
+{
+    const struct options *options = registry->options;
+    size_t bytes = HISTORY_BYTES_PER_NAME * MAX(options->cgroup_max, HISTORY_NAMES_MIN);
+
+    if (options->report_ns > 0)
+        history_init(&registry->history, UINT64_MAX, 8 * bytes, clock_now_ns());
+    else
+        history_init(&registry->history, HISTORY_SECONDS * NS_PER_SECOND, bytes, clock_now_ns());
+}
+
 int registry_new(const struct options *options, struct registry **ret, struct error *error)
 {
     struct registry *registry = calloc(1, sizeof(*registry) + n_collector_types * sizeof(struct collector));
@@ -100,6 +118,7 @@ int registry_new(const struct options *options, struct registry **ret, struct er
     registry->stats_fd = -1;
     pthread_mutex_init(&registry->lock, NULL);
     scrapers_init(&registry->scrapers, clock_now_ns());
+    start_history(registry);
     for (size_t i = 0; i < n_collector_types; i++) {
         struct collector *collector = &registry->collectors[i];
 
@@ -107,6 +126,7 @@ int registry_new(const struct options *options, struct registry **ret, struct er
         collector->options = options;
         collector->filter = &registry->filter;
         collector->resources = &registry->resources;
+        collector->history = &registry->history;
         collector->required = selection_is_required(options, i);
         collector->selected = selection_includes(options, i);
         if (collector->selected)
@@ -118,6 +138,7 @@ int registry_new(const struct options *options, struct registry **ret, struct er
         registry_free(registry);
         return r;
     }
+    registry->history.open_from_ns = clock_now_ns();
     registry_beat(registry);
     *ret = registry;
     return 0;
@@ -136,6 +157,8 @@ void registry_free(struct registry *registry)
     registry_begin_stop(registry);
     for (size_t i = 0; i < n_collector_types; i++)
         collector_stop(&registry->collectors[i]);
+    snapshot_free(&registry->recorded);
+    history_free(&registry->history);
     filter_close(&registry->filter);
     close_pointer(&registry->stats_fd);
     pthread_mutex_destroy(&registry->lock);
@@ -161,30 +184,63 @@ int registry_verdict(const struct registry *registry, struct error *error)
     return 0;
 }
 
+static void record(struct registry *registry, uint64_t now_ns)
+{
+    struct snapshot snapshot = {.is_brief = true};
+
+    for (struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++) {
+        if (!one->running || !one->type->is_in_history)
+            continue;
+        one->type->collect(one, &snapshot);
+        object_count_losses(&one->object, &one->health);
+        self_metrics_add_losses(&snapshot, one);
+    }
+    /* After a failure, the next record gets this one's growth too. */
+    if (snapshot.error == 0) {
+        recorder_put(&registry->history, &snapshot, &registry->recorded, now_ns);
+        snapshot_free(&registry->recorded);
+        registry->recorded = snapshot;
+    } else {
+        snapshot_free(&snapshot);
+    }
+    history_close_record(&registry->history, now_ns);
+}
+
+static void tick(struct registry *registry)
+{
+    uint64_t now_ns = clock_now_ns();
+
+    for (struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++) {
+        if (one->running && one->type->tick)
+            one->type->tick(one, clock_now_ns());
+        rows_follow_sums(&one->object);
+    }
+    record(registry, now_ns);
+}
+
 void registry_beat(struct registry *registry)
 {
     pthread_mutex_lock(&registry->lock);
     sources_yield_lock(&registry->lock);
     uint64_t began_ns = clock_now_ns();
-    bool whole_second = registry->beats++ % 2 == 0;
     filter_tick(&registry->filter);
-    for (size_t i = 0; i < n_collector_types; i++) {
-        struct collector *collector = &registry->collectors[i];
-
-        if (collector->running && collector->type->half_tick)
-            collector->type->half_tick(collector, clock_now_ns());
-        if (collector->running && collector->type->tick && whole_second)
-            collector->type->tick(collector, clock_now_ns());
-        if (whole_second)
-            rows_follow_sums(&collector->object);
-    }
-    if (whole_second) {
+    for (struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++)
+        if (one->running && one->type->half_tick)
+            one->type->half_tick(one, clock_now_ns());
+    if (registry->beats++ % 2 == 0) {
+        tick(registry);
         registry->tick_began_ns = began_ns;
         __atomic_store_n(&registry->ticked_ns, clock_now_ns(), __ATOMIC_RELAXED);
     }
     sources_yield_lock(NULL);
     pthread_mutex_unlock(&registry->lock);
     sources_watch();
+}
+
+void registry_tick_now(struct registry *registry)
+{
+    registry->beats = 0;
+    registry_beat(registry);
 }
 
 void registry_reload(struct registry *registry)
@@ -203,9 +259,14 @@ static uint64_t tick_age_ns(const struct registry *registry)
     return clock_now_ns() - ticked_ns;
 }
 
+bool registry_is_stale(const struct registry *registry)
+{
+    return tick_age_ns(registry) > STALE_NS;
+}
+
 const char *registry_find_fault(const struct registry *registry)
 {
-    if (tick_age_ns(registry) > STALE_NS)
+    if (registry_is_stale(registry))
         return "the last tick was more than 5 s ago; the exporter may be getting no CPU time";
     for (size_t i = 0; i < n_collector_types; i++)
         if (object_count_rowless(&registry->collectors[i].object) > 0)
@@ -221,16 +282,20 @@ const struct collector *registry_find_essential_down(const struct registry *regi
     return NULL;
 }
 
-/* Returns false, without the lock, once the tick is stale. */
-static bool lock_for_request(struct registry *registry)
+bool registry_lock(struct registry *registry)
 {
     do {
         struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
 
         if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0)
             return true;
-    } while (tick_age_ns(registry) <= STALE_NS);
+    } while (!registry_is_stale(registry));
     return false;
+}
+
+void registry_unlock(struct registry *registry)
+{
+    pthread_mutex_unlock(&registry->lock);
 }
 
 bool registry_route(struct registry *registry, const struct request *request, struct response *response)
@@ -249,7 +314,7 @@ bool registry_route(struct registry *registry, const struct request *request, st
             return true;
         } else if (route->is_slow) {
             route->handle(collector, request, response);
-        } else if (lock_for_request(registry)) {
+        } else if (registry_lock(registry)) {
             route->handle(collector, request, response);
             pthread_mutex_unlock(&registry->lock);
         } else {
@@ -262,7 +327,7 @@ bool registry_route(struct registry *registry, const struct request *request, st
 
 bool registry_pause(struct registry *registry, bool paused)
 {
-    if (!lock_for_request(registry))
+    if (!registry_lock(registry))
         return false;
     if (registry->paused != paused) {
         for (size_t i = 0; i < n_collector_types; i++)
@@ -293,7 +358,7 @@ void registry_collect(struct registry *registry, uint32_t wanted, const struct r
                       struct snapshot *snapshot)
 {
     struct outcome outcomes[COLLECTORS_MAX];
-    bool has_lock = lock_for_request(registry);
+    bool has_lock = registry_lock(registry);
     struct exporter_status status = {tick_age_ns(registry), scrapers_count_forgotten(&registry->scrapers),
                                      __atomic_load_n(&registry->paused, __ATOMIC_RELAXED)};
     size_t n = 0;

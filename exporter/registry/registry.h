@@ -20,6 +20,8 @@ struct registry {
     struct scrapers scrapers;
     struct filter filter;
     struct resources resources;
+    struct snapshot recorded; /* a brief one, from the last tick */
+    struct history history;
     struct collector collectors[];
 };
 
@@ -40,6 +42,9 @@ int registry_verdict(const struct registry *registry, struct error *error);
 /* Call every REGISTRY_BEAT_NS. It runs the collectors' half ticks, and on every second call their ticks. */
 void registry_beat(struct registry *registry);
 
+/* A beat that includes a tick, whichever is due. */
+void registry_tick_now(struct registry *registry);
+
 /* Makes the next beat read every file again. */
 void registry_reload(struct registry *registry);
 
@@ -49,6 +54,12 @@ void registry_begin_stop(struct registry *registry);
 /* These take no lock, and return NULL if all is well. A fault is one that a restart may cure. */
 const char *registry_find_fault(const struct registry *registry);
 const struct collector *registry_find_essential_down(const struct registry *registry);
+
+/* For reading the history. Returns false, without the lock, if the tick is stuck. */
+bool registry_lock(struct registry *registry);
+void registry_unlock(struct registry *registry);
+
+bool registry_is_stale(const struct registry *registry);
 
 /* Passes a request to the collector that serves its path. Returns false if there is none. */
 bool registry_route(struct registry *registry, const struct request *request, struct response *response);

@@ -32,7 +32,7 @@ static const struct metric stuck = {METRIC_GAUGE, "sched_exporter_source_stuck",
 static const struct metric lost_lines = {METRIC_COUNTER, "sched_exporter_log_lines_dropped_total",
                                          "Log lines that were lost because standard error was blocked or closed."};
 
-static void add_health(struct snapshot *snapshot, const struct health *health, const struct labels *collector)
+static void add_health(struct snapshot *snapshot, const struct health *health)
 {
     for (const struct probe_status *probe = health->probes; probe < health->probes + health->n_probes; probe++) {
         const struct labels *name = snapshot_label(snapshot, NULL, "probe", probe->name);
@@ -42,8 +42,6 @@ static void add_health(struct snapshot *snapshot, const struct health *health, c
     for (const struct feature *feature = health->features; feature < health->features + health->n_features; feature++)
         snapshot_add(snapshot, &has_feature, snapshot_label(snapshot, NULL, "name", feature->name),
                      feature->is_present);
-    for (const struct loss *loss = health->losses; loss < health->losses + health->n_losses; loss++)
-        snapshot_add(snapshot, &dropped, snapshot_label(snapshot, collector, "reason", loss->reason), loss->count);
     for (const struct table_status *table = health->tables; table < health->tables + health->n_tables; table++) {
         const struct labels *name = snapshot_label(snapshot, NULL, "map", table->name);
 
@@ -60,10 +58,21 @@ void self_metrics_add_outcome(struct snapshot *snapshot, const struct outcome *o
     snapshot_add(snapshot, &duration, name, outcome->duration_ns);
 }
 
+void self_metrics_add_losses(struct snapshot *snapshot, const struct collector *collector)
+{
+    const struct labels *name = snapshot_label(snapshot, NULL, "collector", collector->type->name);
+    const struct health *health = &collector->health;
+
+    for (const struct loss *loss = health->losses; loss < health->losses + health->n_losses; loss++)
+        snapshot_add(snapshot, &dropped, snapshot_label(snapshot, name, "reason", loss->reason), loss->count);
+}
+
 void self_metrics_add_health(struct snapshot *snapshot, const struct collector *collector)
 {
-    if (collector->running)
-        add_health(snapshot, &collector->health, snapshot_label(snapshot, NULL, "collector", collector->type->name));
+    if (collector->running) {
+        add_health(snapshot, &collector->health);
+        self_metrics_add_losses(snapshot, collector);
+    }
     if (collector->options->bpf_stats)
         object_collect_stats(&collector->object, snapshot);
 }

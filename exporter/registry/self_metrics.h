@@ -17,6 +17,7 @@ struct exporter_status {
 };
 
 void self_metrics_add_outcome(struct snapshot *snapshot, const struct outcome *outcome);
-/* Only this one needs the registry's lock. */
+/* Only these two need the registry's lock. The losses are a part of the health. */
+void self_metrics_add_losses(struct snapshot *snapshot, const struct collector *collector);
 void self_metrics_add_health(struct snapshot *snapshot, const struct collector *collector);
 void self_metrics_add_exporter(struct snapshot *snapshot, const struct exporter_status *status);

@@ -15,10 +15,10 @@ from lint.checkout import all_files, files_ending
 LAYERS = {
     "metrics": -1,
     "exporter/base": 0,
-    "exporter/cgroup": 1, "exporter/symbols": 1, "exporter/http": 1,
+    "exporter/cgroup": 1, "exporter/symbols": 1, "exporter/http": 1, "exporter/history": 1,
     "exporter/loader": 2,
     "exporter/collectors": 3,
-    "exporter/registry": 4,
+    "exporter/registry": 4, "exporter/summary": 4,
     "exporter/commands": 5,
     "exporter/main.c": 6,
 }

@@ -63,10 +63,10 @@ def test_it_shows_the_softirq_time_of_a_sender_and_not_of_a_spinner(live):
             for load in loads:
                 load.start()
             report = live.run(f"{live.program('sched_exporter')} --report 1s {DEEP} --filter.cgroup={tree.name}").stdout
-    section = report.partition("\nWho lost time while on a CPU\n")[2]
-    lost = {(cgroup, by): int(percent) for cgroup, by, percent
-            in re.findall(r"^  (\S+): .* to (\w+), (\d+)% of its .* on a CPU$", section, re.M)}
-    sender_share, spinner_share = (lost.get((one.name, "interrupt"), 0) / (100 - lost.get((one.name, "steal"), 0))
+    lost = {(cgroup, by): int(percent)
+            for by, section in re.findall(r"^Who lost time to (?:the )?(\w+) while on a CPU\n((?:  .*\n)*)", report, re.M)
+            for cgroup, percent in re.findall(r"^  (\S+): .*, (\d+)% of its .* on a CPU$", section, re.M)}
+    sender_share, spinner_share = (lost.get((one.name, "interrupts"), 0) / (100 - lost.get((one.name, "hypervisor"), 0))
                                    for one in (sender, spinner))
     assert sender_share > max(0.1, 2 * spinner_share), report
 

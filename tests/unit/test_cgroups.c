@@ -9,10 +9,12 @@
 
 static uint64_t scraped_count(const struct cgroups *cgroups)
 {
-    static const uint64_t oldest_ns[N_SLOTS];
+    static uint64_t oldest_ns[N_SLOTS];
+    static struct realtime_wait realtime[N_SLOTS];
     AUTO_SNAPSHOT snapshot = {0};
 
-    cgroup_metrics_collect(cgroups, oldest_ns, &snapshot);
+    cgroup_metrics_collect(
+        cgroups, &(struct stalls){.oldest_by_slot_ns = oldest_ns, .evidence.realtime_by_slot = realtime}, &snapshot);
     assert_string_equal(snapshot.first->metric->name, "sched_cgroup_runqueue_wait_seconds");
     return snapshot.first->first->histogram->buckets[BUCKET];
 }

@@ -1,85 +1,59 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/commands/report/growth.h"
-#include "exporter/commands/report/print.h"
-#include "tests/unit/unit.h"
-
-#define MS UINT64_C(1000000)
+#include "exporter/registry/growth.h"
+#include "exporter/summary/render.h"
+#include "tests/unit/scenes.h"
 
 static const struct metric waits = {METRIC_HISTOGRAM, "sched_cgroup_runqueue_wait_seconds", ""};
-static const struct metric causes = {METRIC_COUNTER, "sched_cgroup_wait_cause_seconds_total", ""};
-static const struct metric threads = {METRIC_COUNTER, "sched_cgroup_wait_kernel_seconds_total", ""};
-static const struct metric oncpu = {METRIC_COUNTER, "sched_cgroup_oncpu_seconds_total", ""};
-static const struct metric interrupted = {METRIC_COUNTER, "sched_cgroup_interrupted_seconds_total", ""};
 
-struct counter {
-    const struct metric *metric;
-    const char *cgroup, *label, *value;
-    uint64_t grown_ms;
-};
-
-static void add_counter(struct snapshot *snapshot, const struct counter *counter, uint64_t ms)
+static void assert_cgroups(const struct scene *scene, const char *expected)
 {
-    const struct labels *labels = snapshot_label(snapshot, NULL, "cgroup", counter->cgroup);
-
-    if (counter->label)
-        labels = snapshot_label(snapshot, labels, counter->label, counter->value);
-    snapshot_add(snapshot, counter->metric, labels, (wide_t)ms * MS);
-}
-
-/* The report of a second in which these counters grew, from a start that is not zero. `later` may hold histograms. */
-static void assert_report(struct snapshot *later, const struct counter *counters, size_t n, const char *expected)
-{
-    AUTO_SNAPSHOT earlier = {0};
+    struct stage *stage = stage_scene(scene);
     AUTO_BUF text = {0};
 
-    for (size_t i = 0; i < n; i++) {
-        add_counter(&earlier, &counters[i], 5000);
-        add_counter(later, &counters[i], 5000 + counters[i].grown_ms);
-    }
-    report_print(&text, &(struct options){0}, later, &earlier, 1000 * MS);
+    render_cgroups(&text, &stage->window);
     assert_string_equal(buf_string(&text), expected);
+    stage_free(stage);
 }
 
 TEST(a_victim_has_its_causes_and_its_own_kernel_threads)
 {
-    static const struct histogram_layout layout = {.n_buckets = 1};
-    static const struct counter counters[] = {
-        {&causes, "/api", "cause", "steal", 50},      {&causes, "/api", "cause", "kernel", 350},
-        {&causes, "/api", "cause", "interrupt", 100}, {&threads, "/api", "thread", "rest", 49},
-        {&threads, "/api", "thread", "kswapd", 300},  {&threads, "/api", "thread", "migration", 1},
-        {&threads, "/db", "thread", "kworker", 400},
-    };
-    AUTO_SNAPSHOT later = {0};
-    struct histogram *histogram =
-        family_add_histogram(snapshot_family(&later, &waits), snapshot_label(&later, NULL, "cgroup", "/api"), &layout);
+    static const struct scene scene = {
+        {CGROUP("/api", .figures = {.steal_us = 50 * MS, .kernel_us = 350 * MS, .interrupt_us = 100 * MS},
+                .buckets[0] = 7, .kernel_threads = {{"kswapd", 300 * MS}, {"kworker", 49 * MS}, {"migration", MS}}),
+         CGROUP("/db", .kernel_threads = {{"kworker", 400 * MS}})}};
 
-    histogram->sum_ns = (wide_t)500 * MS;
-    histogram->buckets[0] = 7;
-    assert_report(&later, counters, ARRAY_SIZE(counters),
-                  "Measured for 1 s\n"
-                  "\nWho waited longest, and why\n"
-                  "  /api: 500 ms in 7 waits\n"
-                  "    cause     70%    350 ms  kernel\n"
-                  "    cause     20%    100 ms  interrupt\n"
-                  "    cause     10%     50 ms  steal\n"
-                  "    thread    60%    300 ms  kswapd\n"
-                  "    thread    10%     49 ms  rest\n");
+    assert_cgroups(&scene, "\nWho waited longest, and why\n"
+                           "  /api: 500 ms in 7 waits\n"
+                           "    cause     70%    350 ms  kernel\n"
+                           "    cause     20%    100 ms  interrupt\n"
+                           "    cause     10%     50 ms  steal\n"
+                           "    thread    60%    300 ms  kswapd\n"
+                           "    thread    10%     49 ms  kworker\n");
 }
 
 TEST(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_out)
 {
-    static const struct counter counters[] = {
-        {&oncpu, "/large", NULL, NULL, 60000},        {&oncpu, "/api", NULL, NULL, 800},
-        {&interrupted, "/api", "by", "steal", 80},    {&interrupted, "/api", "by", "interrupt", 400},
-        {&interrupted, "/large", "by", "steal", 500},
-    };
-    AUTO_SNAPSHOT later = {0};
+    static const struct scene scene = {
+        {CGROUP("/large", .figures = {60 * S, .stolen_us = 500 * MS}),
+         CGROUP("/api", .figures = {800 * MS, .interrupted_us = 400 * MS, .stolen_us = 80 * MS})}};
 
-    assert_report(&later, counters, ARRAY_SIZE(counters),
-                  "Measured for 1 s\n"
-                  "\nWho lost time while on a CPU\n"
-                  "  /api: 400 ms to interrupt, 50% of its 800 ms on a CPU\n"
-                  "  /api: 80 ms to steal, 10% of its 800 ms on a CPU\n");
+    assert_cgroups(&scene, "\nWho lost time to interrupts while on a CPU\n"
+                           "  /api: 400 ms, 50% of its 800 ms on a CPU\n"
+                           "\nWho lost time to the hypervisor while on a CPU\n"
+                           "  /api: 80 ms, 10% of its 800 ms on a CPU\n");
+}
+
+TEST(a_quantile_is_never_above_the_longest_wait)
+{
+    static const struct scene scene = {
+        {CGROUP("/api", .figures.neighbor_us = 9 * S, .buckets[23] = 2, .longest_us = 5 * S)}};
+    struct stage *stage = stage_scene(&scene);
+    AUTO_BUF json = {0};
+
+    summary_make(&stage->situation, &stage->summary);
+    render_json_members(&json, &stage->summary);
+    assert_contains(buf_string(&json), "\"p90\":5,\"p99\":5,");
+    stage_free(stage);
 }
 
 TEST(a_service_that_has_started_again_from_zero_shows_its_new_counts)
@@ -101,6 +75,7 @@ TEST(a_service_that_has_started_again_from_zero_shows_its_new_counts)
     assert_int_equal(grown->sum_ns, 500);
 }
 
-RUN_TESTS(CASE(a_service_that_has_started_again_from_zero_shows_its_new_counts),
+RUN_TESTS(CASE(a_quantile_is_never_above_the_longest_wait),
+          CASE(a_service_that_has_started_again_from_zero_shows_its_new_counts),
           CASE(a_victim_has_its_causes_and_its_own_kernel_threads),
           CASE(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_out))

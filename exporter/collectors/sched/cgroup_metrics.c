@@ -3,6 +3,9 @@
 
 #include "exporter/base/clock.h"
 
+/* One real-time task can stall every cgroup on a node, and a few of those series are enough to raise an alert. */
+#define REALTIME_SERIES_MAX 64
+
 enum {
     WAITS,
     CAUSES,
@@ -13,6 +16,7 @@ enum {
     INTERRUPTED,
     BLOCKED,
     OLDEST,
+    REALTIME,
     INFO,
     N_FAMILIES,
 };
@@ -34,14 +38,12 @@ static const struct metric metrics[N_FAMILIES] = {
                  "Time that a cgroup's threads were off the CPU in I/O wait or state D."},
     [OLDEST] = {METRIC_GAUGE, "sched_cgroup_runqueue_oldest_wait_seconds",
                 "Age of a cgroup's oldest wait that is still going on, while above 1 s.", .is_from_tick = true},
+    [REALTIME] = {METRIC_GAUGE, "sched_cgroup_realtime_wait_seconds",
+                  "A cgroup's longest wait of the last minute behind a neighbor's real-time task, while above 10 ms.",
+                  .is_from_tick = true},
     [INFO] = {METRIC_GAUGE, "sched_cgroup_info", "Always 1. The labels say more about a cgroup."},
 };
 
-static const char *const cause_names[N_CAUSES] = {
-    [CAUSE_UNKNOWN] = "unknown",     [CAUSE_IDLE] = "idle",   [CAUSE_KERNEL] = "kernel",
-    [CAUSE_NEIGHBOR] = "neighbor",   [CAUSE_SELF] = "self",   [CAUSE_LOW_PRIORITY] = "low_priority",
-    [CAUSE_INTERRUPT] = "interrupt", [CAUSE_STEAL] = "steal",
-};
 static const char *const taker_names[N_TAKERS] = {[TAKER_INTERRUPT] = "interrupt", [TAKER_STEAL] = "steal"};
 static const char *const blocked_names[N_BLOCKED_STATES] = {
     [BLOCKED_IOWAIT] = "iowait", [BLOCKED_UNINTERRUPTIBLE] = "uninterruptible"};
@@ -88,7 +90,7 @@ static void add_counters(const struct victim *victim)
     memcpy(waits->buckets, counters.buckets, sizeof(counters.buckets));
     for (size_t cause = 0; cause < N_CAUSES; cause++) {
         waits->sum_ns += totals->cause_ns[cause];
-        family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", cause_names[cause]),
+        family_add(families[CAUSES], snapshot_label(snapshot, labels, "cause", activity_cause_names[cause]),
                    totals->cause_ns[cause]);
     }
     family_add(families[THROTTLED], labels, totals->throttled_ns);
@@ -101,18 +103,36 @@ static void add_counters(const struct victim *victim)
                    totals->blocked_ns[state]);
 }
 
+static const struct labels *culprit_labels(const struct victim *victim, const char *name, const char *namespace)
+{
+    const struct labels *labels = snapshot_label(victim->snapshot, victim->labels, "culprit", name);
+
+    return snapshot_label(victim->snapshot, labels, "culprit_namespace", namespace);
+}
+
 static void add_blame(const struct victim *victim, enum culprit_kind kind, const char *name, const char *namespace,
                       wide_t ns)
 {
-    struct snapshot *snapshot = victim->snapshot;
+    if (kind == CULPRIT_FAMILY)
+        family_add(victim->families[KERNEL_THREADS], snapshot_label(victim->snapshot, victim->labels, "thread", name),
+                   ns);
+    else
+        family_add(victim->families[CULPRITS], culprit_labels(victim, name, namespace), ns);
+}
 
-    if (kind == CULPRIT_FAMILY) {
-        family_add(victim->families[KERNEL_THREADS], snapshot_label(snapshot, victim->labels, "thread", name), ns);
-        return;
-    }
+/* Returns whether there is one. */
+static bool add_realtime_wait(const struct victim *victim, const struct evidence *evidence, uint64_t now_ns)
+{
+    const struct realtime_wait *wait = evidence_realtime_wait(evidence, victim->name->slot, now_ns);
+    const struct cgroup_name *culprit = wait ? cgroup_slots_name(&victim->cgroups->slots, wait->culprit) : NULL;
 
-    const struct labels *labels = snapshot_label(snapshot, victim->labels, "culprit", name);
-    family_add(victim->families[CULPRITS], snapshot_label(snapshot, labels, "culprit_namespace", namespace), ns);
+    if (!culprit)
+        return false;
+
+    const char *const *fields = culprit->identity->fields;
+    family_add(victim->families[REALTIME], culprit_labels(victim, fields[FIELD_CGROUP], fields[FIELD_NAMESPACE]),
+               wait->wait_ns);
+    return true;
 }
 
 static void add_culprits(const struct victim *victim, enum culprit_kind kind)
@@ -150,9 +170,11 @@ static void add_info(const struct victim *victim)
     family_add(victim->families[INFO], snapshot_label(victim->snapshot, labels, "alias", alias), 1);
 }
 
-void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns, struct snapshot *snapshot)
+void cgroup_metrics_collect(const struct cgroups *cgroups, const struct stalls *stalls, struct snapshot *snapshot)
 {
     struct family *families[N_FAMILIES];
+    uint64_t now_ns = clock_now_ns();
+    size_t n_realtime = 0;
 
     for (size_t i = 0; i < N_FAMILIES; i++)
         families[i] = snapshot_family(snapshot, &metrics[i]);
@@ -168,8 +190,10 @@ void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldes
         add_counters(&victim);
         add_culprits(&victim, CULPRIT_CGROUP);
         add_culprits(&victim, CULPRIT_FAMILY);
-        if (lifetime_is_open(&name->life) && oldest_by_slot_ns[name->slot] > NS_PER_SECOND)
-            family_add(families[OLDEST], victim.labels, oldest_by_slot_ns[name->slot]);
+        if (lifetime_is_open(&name->life) && stalls->oldest_by_slot_ns[name->slot] > NS_PER_SECOND)
+            family_add(families[OLDEST], victim.labels, stalls->oldest_by_slot_ns[name->slot]);
+        if (n_realtime < REALTIME_SERIES_MAX)
+            n_realtime += add_realtime_wait(&victim, &stalls->evidence, now_ns);
         if (!name->awaits_command || !snapshot->viewer.is_scraper)
             add_info(&victim);
     }

@@ -3,6 +3,6 @@
 #pragma once
 
 #include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/stalls.h"
 
-void cgroup_metrics_collect(const struct cgroups *cgroups, const uint64_t *oldest_by_slot_ns,
-                            struct snapshot *snapshot);
+void cgroup_metrics_collect(const struct cgroups *cgroups, const struct stalls *stalls, struct snapshot *snapshot);

@@ -25,7 +25,7 @@ static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, s
     return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->slots[slot], cpu);
 }
 
-static struct slot_row sum_rows(const struct cgroups *cgroups, size_t slot)
+struct slot_row cgroups_sum_rows(const struct cgroups *cgroups, size_t slot)
 {
     struct slot_row sums = {0};
 
@@ -36,6 +36,7 @@ static struct slot_row sum_rows(const struct cgroups *cgroups, size_t slot)
             sums.time_words[i] += counter_read(&row->time_words[i]);
         for (size_t i = 0; i < SLOT_BUCKETS; i++)
             sums.buckets[i] += __atomic_load_n(&row->buckets[i], __ATOMIC_RELAXED);
+        sums.slow_wakeups_us += __atomic_load_n(&row->slow_wakeups_us, __ATOMIC_RELAXED);
     }
     return sums;
 }
@@ -50,7 +51,7 @@ static void add_growth(struct cgroup_counters *counters, const struct slot_row *
 
 static void move_baseline(const struct cgroups *cgroups, const struct cgroup_name *name)
 {
-    struct slot_row sums = sum_rows(cgroups, name->slot);
+    struct slot_row sums = cgroups_sum_rows(cgroups, name->slot);
 
     add_growth(&name->totals->counters, &cgroups->baselines[name->slot], &sums);
     cgroups->baselines[name->slot] = sums;
@@ -66,7 +67,7 @@ struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct 
 
     struct cgroup_counters counters = name->totals ? name->totals->counters : (struct cgroup_counters){0};
     if (name->slot != SLOT_UNKNOWN) {
-        struct slot_row sums = sum_rows(cgroups, name->slot);
+        struct slot_row sums = cgroups_sum_rows(cgroups, name->slot);
 
         add_growth(&counters, &cgroups->baselines[name->slot], &sums);
     }
@@ -80,7 +81,7 @@ void cgroups_take_slot(struct cgroups *cgroups, unsigned slot)
 
     for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
         kernel_row(cgroups, slot, cpu)->pending = 0;
-    cgroups->baselines[slot] = sum_rows(cgroups, slot);
+    cgroups->baselines[slot] = cgroups_sum_rows(cgroups, slot);
     /* Its name has no series yet, so whatever is left of the last holder's blame goes to nobody in particular. */
     pairs_gather_culprit(pairs, &cgroups->slots, slot);
 }

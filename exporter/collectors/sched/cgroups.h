@@ -27,6 +27,9 @@ void cgroups_reload(struct cgroups *cgroups);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_free(struct cgroups *cgroups);
 
+/* A slot's counters, summed over all CPUs. They are never cleared, whichever name has the slot. */
+struct slot_row cgroups_sum_rows(const struct cgroups *cgroups, size_t slot);
+
 /* The present totals of a name. */
 struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name);
 

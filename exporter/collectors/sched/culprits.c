@@ -148,18 +148,22 @@ static bool make_room(struct budget *budget, const struct ranking *ranking, cons
     return false;
 }
 
+const char *culprits_family_name(struct culprits *culprits, uint32_t family)
+{
+    char *name = culprits->family_names[family];
+
+    if (name[0] == '\0')
+        bpf_map_lookup_elem(culprits->families_fd, &family, name);
+    return name[0] != '\0' && !streq(name, "rest") ? name : NULL;
+}
+
 static bool has_name(struct culprits *culprits, const struct blame *blame)
 {
-    if (blame->kind == CULPRIT_CGROUP) {
-        const struct cgroup_name *name = blame->key != NO_CULPRIT ? culprits->slots->names.by_number[blame->key] : NULL;
+    if (blame->kind == CULPRIT_FAMILY)
+        return culprits_family_name(culprits, blame->key);
 
-        return name && lifetime_is_open(&name->life);
-    }
-
-    char *name = culprits->family_names[blame->key];
-    if (name[0] == '\0')
-        bpf_map_lookup_elem(culprits->families_fd, &blame->key, name);
-    return name[0] != '\0' && !streq(name, "rest");
+    const struct cgroup_name *name = blame->key != NO_CULPRIT ? culprits->slots->names.by_number[blame->key] : NULL;
+    return name && lifetime_is_open(&name->life);
 }
 
 /* Ages the rankings, and counts their series. */
@@ -242,6 +246,15 @@ static size_t add_known(struct culprits *culprits, struct blame *blames, size_t 
     return n_left;
 }
 
+void culprits_gather(struct culprits *culprits)
+{
+    const struct cgroup_slots *slots = culprits->slots;
+
+    for (size_t victim = 0; slots && victim < slots->n_slots; victim++)
+        if (slots->slots[victim].name && lifetime_is_open(&slots->slots[victim].name->life))
+            pairs_gather_victim(&culprits->pairs, slots, victim);
+}
+
 void culprits_tick(struct culprits *culprits, uint64_t now_ns)
 {
     const struct cgroup_slots *slots = culprits->slots;
@@ -250,9 +263,6 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
     culprits->family_table->entries = slots->tree.policy->listed_families;
     culprits->unlisted_families->count = slots->tree.policy->unlisted_families;
     culprits->unlisted_pairs->count = slots->tree.policy->unlisted_pairs;
-    for (size_t victim = 0; victim < slots->n_slots; victim++)
-        if (slots->slots[victim].name && lifetime_is_open(&slots->slots[victim].name->life))
-            pairs_gather_victim(&culprits->pairs, slots, victim);
 
     struct blame *blames = (struct blame *)culprits->pairs.blames.data;
     size_t n = add_known(culprits, blames, culprits->pairs.blames.len / sizeof(*blames), now_ns);

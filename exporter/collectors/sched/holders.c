@@ -16,7 +16,7 @@
 #define PART_MIN_DIVISOR 8
 
 /* A hash table of the tasks that held the CPU. It has room for a whole log, and uses only as much as it needs. */
-struct tally {
+struct task_table {
     size_t mask;
     struct tallied {
         const struct hold *latest; /* NULL while free */
@@ -25,23 +25,31 @@ struct tally {
     } entries[2 * HOLDS];
 };
 
+struct comm_text task_note_comm(const struct task_note *task)
+{
+    struct comm_text comm = {""};
+
+    memcpy(comm.text, task->comm, sizeof(task->comm));
+    return comm;
+}
+
 static __u64 hold_length_ns(const struct hold *hold)
 {
     return (__u64)hold->length << HOLD_UNIT_SHIFT;
 }
 
-static void tally_add(struct tally *tally, const struct hold *hold, const struct wait_part *part)
+static void table_add(struct task_table *table, const struct hold *hold, const struct wait_part *part)
 {
     __u64 from_ns = MAX(hold->until_ns - MIN(hold_length_ns(hold), hold->until_ns), part->from_ns);
     __u64 to_ns = MIN(hold->until_ns, part->to_ns);
-    size_t at = hold->task.tid & tally->mask;
+    size_t at = hold->task.tid & table->mask;
 
     if (from_ns >= to_ns)
         return;
-    while (tally->entries[at].latest && tally->entries[at].latest->task.tid != hold->task.tid)
-        at = (at + 1) & tally->mask;
+    while (table->entries[at].latest && table->entries[at].latest->task.tid != hold->task.tid)
+        at = (at + 1) & table->mask;
 
-    struct tallied *entry = &tally->entries[at];
+    struct tallied *entry = &table->entries[at];
     bool is_short = hold_length_ns(hold) < LONG_SLICE_NS;
     /*
      * Short slices are sampled, so each represents HOLD_SAMPLE_NS. But a task's first one counts only for its own
@@ -74,17 +82,17 @@ static struct holder longest_task(const struct holder_search *search, const stru
     struct hold holds[HOLDS];
     size_t n = copy_holds(search->cpu, part, holds + 1) + 1;
     struct holder longest = {0};
-    struct tally tally;
+    struct task_table table;
 
     holds[0] = search->current;
-    for (tally.mask = 1; tally.mask + 1 < 2 * n;)
-        tally.mask = 2 * tally.mask + 1;
-    memset(tally.entries, 0, (tally.mask + 1) * sizeof(tally.entries[0]));
+    for (table.mask = 1; table.mask + 1 < 2 * n;)
+        table.mask = 2 * table.mask + 1;
+    memset(table.entries, 0, (table.mask + 1) * sizeof(table.entries[0]));
     for (size_t i = 0; i < n; i++)
         if (search->ignored_pid == 0 || holds[i].task.pid != search->ignored_pid)
-            tally_add(&tally, &holds[i], part);
+            table_add(&table, &holds[i], part);
 
-    for (const struct tallied *entry = tally.entries; entry <= tally.entries + tally.mask; entry++) {
+    for (const struct tallied *entry = table.entries; entry <= table.entries + table.mask; entry++) {
         if (entry->ns <= longest.held_ns)
             continue;
         longest = entry->latest->task.tid != 0 ? (struct holder){HELD_BY_TASK, entry->ns, entry->latest->task}

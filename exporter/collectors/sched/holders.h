@@ -3,20 +3,20 @@
 #pragma once
 
 #include "bpf/abi/sched.h"
-
-enum held_by {
-    HELD_BY_UNKNOWN,
-    HELD_BY_TASK,
-    HELD_BY_IDLE,
-    HELD_BY_INTERRUPT,
-    HELD_BY_STEAL,
-};
+#include "exporter/history/activity.h"
 
 struct holder {
     enum held_by by;
     __u64 held_ns;
     struct task_note task; /* the one that ran longest; all zeros for none, or if interrupts left it next to no time */
 };
+
+/* The kernel leaves out the NUL after a name of 16 bytes. */
+struct comm_text {
+    char text[sizeof(((struct task_note *)0)->comm) + 1];
+};
+
+struct comm_text task_note_comm(const struct task_note *task);
 
 struct holder_search {
     const struct sched_cpu *cpu;

@@ -48,6 +48,7 @@ static bool take_runnable(struct runqueues *runqueues, const struct unstamped_li
         return false;
     if (runnable->kind == RUNNABLE_READER) {
         runqueues->own_pid = runnable->task.pid;
+        runqueues->own_slot = runnable->task.slot;
         runqueues->sees_steal |= runnable->sees_steal;
     }
     if (runnable->kind == RUNNABLE_READER || runnable->kind == RUNNABLE_RUNNING)

@@ -25,6 +25,7 @@ struct runqueues {
     struct unstamped_list unstamped;
     struct task_note *running; /* by CPU; all zeros for an idle one */
     uint32_t own_pid;          /* as the kernel knows it, also inside a pid namespace */
+    uint32_t own_slot;
     bool sees_steal;
 };
 

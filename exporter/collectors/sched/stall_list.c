@@ -37,16 +37,14 @@ static void write_task(struct buf *out, const char *key, const struct task_note 
 {
     static const char *const policies[] = {"other", "fifo", "rr", "batch", "unknown", "idle", "deadline", "ext"};
     const struct cgroup_name *name = cgroup_slots_name(slots, task->slot);
-    char comm[sizeof(task->comm) + 1] = "";
     int prio = task->prio - 1;
 
     if (task->tid == 0) {
         buf_printf(out, ",\"%s\":null", key);
         return;
     }
-    memcpy(comm, task->comm, sizeof(task->comm));
     buf_printf(out, ",\"%s\":{\"comm\":", key);
-    text_put_quoted(out, comm);
+    text_put_quoted(out, task_note_comm(task).text);
     buf_printf(out, ",\"pid\":%u,\"tid\":%u,\"cgroup\":", task->pid, task->tid);
     text_put_quoted(out, name ? name->identity->fields[FIELD_CGROUP] : "");
     buf_printf(out, ",\"policy\":\"%s\"", task->policy < ARRAY_SIZE(policies) ? policies[task->policy] : "unknown");
@@ -59,11 +57,6 @@ static void write_task(struct buf *out, const char *key, const struct task_note 
 
 void stall_list_write(const struct stall_list *list, const struct cgroup_slots *slots, uint64_t now_ns, struct buf *out)
 {
-    static const char *const held_by_names[] = {
-        [HELD_BY_UNKNOWN] = "unknown",     [HELD_BY_TASK] = "task",   [HELD_BY_IDLE] = "idle",
-        [HELD_BY_INTERRUPT] = "interrupt", [HELD_BY_STEAL] = "steal",
-    };
-
     buf_putc(out, '[');
     for (const struct listed_stall *listed = list->items; listed < list->items + list->n; listed++) {
         buf_puts(out, listed == list->items ? "\n{\"wait_seconds\":" : ",\n{\"wait_seconds\":");

@@ -13,6 +13,7 @@ struct listed_stall {
     unsigned cpu;
     struct task_note task;
     struct holder holder;
+    uint64_t from_ns; /* when its part on that CPU began, on the task clock */
 };
 
 /* The longest first. */

@@ -19,19 +19,26 @@
 /* The most waiting tasks whose holder one scan looks for. */
 #define WAITERS_MAX 16384
 
+/* Each cgroup's longest stall of each half second goes into the history, and this many others. */
+#define FURTHER_EVIDENCE_MAX 256
+
+#define LONG_ONGOING_NS (NS_PER_SECOND / 10)
+
 struct scan {
     struct stalls *stalls;
     struct buf waiters; /* struct runnable */
 };
 
-int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots, int scan_link_fd)
+int stalls_start(struct stalls *stalls, struct collector *collector, const struct kernel *kernel,
+                 const struct cgroup_slots *slots, int scan_link_fd)
 {
     stalls->collector = collector;
     stalls->slots = slots;
     stalls->by_slot = calloc(stalls_count_slots(slots), sizeof(*stalls->by_slot));
     stalls->oldest_by_slot_ns = calloc(stalls_count_slots(slots), sizeof(*stalls->oldest_by_slot_ns));
     if (!stalls->by_slot || !stalls->oldest_by_slot_ns ||
-        runqueues_init(&stalls->runqueues, &collector->object, scan_link_fd) < 0)
+        runqueues_init(&stalls->runqueues, &collector->object, scan_link_fd) < 0 ||
+        evidence_open(&stalls->evidence, collector, kernel, slots, &stalls->runqueues) < 0)
         return error_no_memory(&collector->error);
     stalls->n_slots = stalls_count_slots(slots);
     health_loss(&collector->health, "stall_unlisted");
@@ -48,6 +55,7 @@ void stalls_free(struct stalls *stalls)
     }
     free(stalls->by_slot);
     free(stalls->oldest_by_slot_ns);
+    evidence_close(&stalls->evidence);
     runqueues_free(&stalls->runqueues);
 }
 
@@ -85,29 +93,49 @@ static uint64_t take_record(struct slot_stalls *own, size_t index, struct stall 
                : 0;
 }
 
+/* `*n_further` counts down the stalls that may still go into the history, beyond each cgroup's longest. */
+static void gather_slot(struct stalls *stalls, size_t slot, size_t *n_further)
+{
+    struct stall_list **list = &stalls->by_slot[slot].recent;
+    struct stall taken[STALLS_PER_SLOT];
+    uint64_t waits_ns[STALLS_PER_SLOT], longest_ns = 0;
+
+    for (size_t i = 0; i < STALLS_PER_SLOT; i++) {
+        waits_ns[i] = take_record(&stalls->records[slot], i, &taken[i]);
+        longest_ns = MAX(longest_ns, waits_ns[i]);
+    }
+    for (size_t i = 0; i < STALLS_PER_SLOT; i++) {
+        const struct stall *stall = &taken[i];
+        bool is_evidence = waits_ns[i] == longest_ns || *n_further > 0;
+
+        if (waits_ns[i] == 0 || (!is_evidence && !stall_list_takes(*list, waits_ns[i])))
+            continue;
+
+        const struct holder_search search = {.cpu = row_of(stalls, &stall->part)};
+        const struct listed_stall listed = {waits_ns[i],
+                                            stall->ended_ns,
+                                            (unsigned)stall->part.cpu,
+                                            stall->task,
+                                            holder_find(&search, &stall->part, waits_ns[i]),
+                                            stall->part.from_ns};
+        add_to(stalls, list, &listed);
+        if (is_evidence)
+            evidence_add(&stalls->evidence, &listed, false);
+        *n_further -= is_evidence && waits_ns[i] != longest_ns;
+    }
+}
+
 void stalls_gather_recent(struct stalls *stalls, uint64_t now_ns)
 {
     uint64_t unrecorded = stalls->slots->tree.policy->unrecorded_stalls;
+    size_t n_further = FURTHER_EVIDENCE_MAX;
 
     health_loss(&stalls->collector->health, "stall_unlisted")->count += unrecorded - stalls->unrecorded;
     stalls->unrecorded = unrecorded;
     for (size_t slot = 0; slot < stalls->n_slots; slot++) {
-        struct stall_list **list = &stalls->by_slot[slot].recent;
-        struct stall stall;
-
-        if (*list)
-            stall_list_drop_older(*list, now_ns - MIN(RECENT_NS, now_ns));
-        for (size_t i = 0; i < STALLS_PER_SLOT; i++) {
-            uint64_t wait_ns = take_record(&stalls->records[slot], i, &stall);
-
-            if (wait_ns == 0 || !stall_list_takes(*list, wait_ns))
-                continue;
-
-            struct holder_search search = {.cpu = row_of(stalls, &stall.part)};
-            add_to(stalls, list,
-                   &(struct listed_stall){wait_ns, stall.ended_ns, (unsigned)stall.part.cpu, stall.task,
-                                          holder_find(&search, &stall.part, wait_ns)});
-        }
+        if (stalls->by_slot[slot].recent)
+            stall_list_drop_older(stalls->by_slot[slot].recent, now_ns - MIN(RECENT_NS, now_ns));
+        gather_slot(stalls, slot, &n_further);
     }
 }
 
@@ -119,6 +147,8 @@ static void take_waiter(void *context, const struct runnable *waiter)
     if (waiter->task.slot >= stalls->n_slots)
         return;
     stalls->oldest_by_slot_ns[waiter->task.slot] = MAX(stalls->oldest_by_slot_ns[waiter->task.slot], waiter->wait_ns);
+    if (waiter->wait_ns >= LONG_ONGOING_NS)
+        stalls->by_slot[waiter->task.slot].long_ongoing_ns += waiter->wait_ns;
     if (!waiter->is_low)
         stalls->oldest_ns = MAX(stalls->oldest_ns, waiter->wait_ns);
     if (scan->waiters.len < WAITERS_MAX * sizeof(*waiter) && buf_reserve(&scan->waiters, sizeof(*waiter)))
@@ -155,7 +185,11 @@ static void list_waiter(struct stalls *stalls, const struct runnable *waiter, ui
         if (waiter->wait_ns < STALL_MIN_NS || holder_find(&search, &waiter->part, waiter->wait_ns).task.tid != 0)
             return;
     }
-    add_to(stalls, list, &(struct listed_stall){waiter->wait_ns, now_ns, cpu, waiter->task, holder});
+
+    const struct listed_stall listed = {waiter->wait_ns, now_ns, cpu, waiter->task, holder, waiter->part.from_ns};
+    if (!*list && waiter->wait_ns >= LONG_ONGOING_NS)
+        evidence_add(&stalls->evidence, &listed, true);
+    add_to(stalls, list, &listed);
 }
 
 void stalls_gather_ongoing(struct stalls *stalls, uint64_t now_ns)
@@ -164,7 +198,7 @@ void stalls_gather_ongoing(struct stalls *stalls, uint64_t now_ns)
 
     stalls->oldest_ns = 0;
     for (size_t slot = 0; slot < stalls->n_slots; slot++) {
-        stalls->oldest_by_slot_ns[slot] = 0;
+        stalls->oldest_by_slot_ns[slot] = stalls->by_slot[slot].long_ongoing_ns = 0;
         free(stalls->by_slot[slot].ongoing);
         stalls->by_slot[slot].ongoing = NULL;
     }
@@ -193,6 +227,7 @@ void stalls_forget_slot(struct stalls *stalls, unsigned slot)
     free(stalls->by_slot[slot].recent);
     free(stalls->by_slot[slot].ongoing);
     stalls->by_slot[slot] = (struct slot_lists){0};
+    evidence_forget_slot(&stalls->evidence, slot);
     for (size_t other = 0; other < stalls->n_slots; other++) {
         forget_holder(stalls->by_slot[other].recent, slot);
         forget_holder(stalls->by_slot[other].ongoing, slot);

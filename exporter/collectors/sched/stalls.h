@@ -2,18 +2,18 @@
 /* Each cgroup's longest waits, both those that ended lately and those still going on, with who held the CPU. */
 #pragma once
 
-#include "exporter/collectors/sched/runqueues.h"
-#include "exporter/collectors/sched/stall_list.h"
-#include "exporter/loader/collector.h"
+#include "exporter/collectors/sched/evidence.h"
 
 struct stalls {
     struct slot_stalls *records; /* the kernel's, by slot */
     struct collector *collector;
     const struct cgroup_slots *slots;
     struct runqueues runqueues;
+    struct evidence evidence;
     size_t n_slots;
     struct slot_lists {
         struct stall_list *recent, *ongoing; /* each is allocated when it is first needed */
+        uint64_t long_ongoing_ns;            /* the sum of its ongoing waits of 0.1 s or more */
     } * by_slot;
     uint64_t unrecorded; /* the kernel's count, as last read */
     uint64_t *oldest_by_slot_ns;
@@ -27,8 +27,8 @@ static inline uint32_t stalls_count_slots(const struct cgroup_slots *slots)
     return (uint32_t)slots->n_slots ?: 1;
 }
 
-int stalls_start(struct stalls *stalls, struct collector *collector, const struct cgroup_slots *slots,
-                 int scan_link_fd);
+int stalls_start(struct stalls *stalls, struct collector *collector, const struct kernel *kernel,
+                 const struct cgroup_slots *slots, int scan_link_fd);
 void stalls_free(struct stalls *stalls);
 
 /* Call twice a second, because a CPU's log of slices may reach back no further. */

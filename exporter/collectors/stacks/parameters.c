@@ -8,14 +8,6 @@
 #define SECONDS_MAX 60
 #define SAMPLE_MIN 0.0001
 
-static bool parse_decimal(const char *text, double min, double max, double *ret)
-{
-    char *end;
-
-    *ret = strtod(text, &end);
-    return text[strspn(text, "0123456789.")] == '\0' && end > text && *end == '\0' && *ret >= min && *ret <= max;
-}
-
 static int parse_one(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
                      const struct param *param, struct error *error)
 {
@@ -23,11 +15,11 @@ static int parse_one(struct profile *profile, const struct options *options, con
     double seconds;
 
     if (streq(param->key, "seconds")) {
-        if (!parse_decimal(param->value, 0.01, SECONDS_MAX, &seconds))
+        if (parse_decimal(param->value, 0.01, SECONDS_MAX, &seconds) < 0)
             return error_set(error, -EINVAL, "seconds must be a number from 0.01 to %d", SECONDS_MAX);
         profile->duration_ns = (uint64_t)(seconds * 1e9);
     } else if (streq(param->key, "sample")) {
-        if (!parse_decimal(param->value, SAMPLE_MIN, 1, &profile->sample_share))
+        if (parse_decimal(param->value, SAMPLE_MIN, 1, &profile->sample_share) < 0)
             return error_set(error, -EINVAL, "sample must be a share from %g to 1", SAMPLE_MIN);
     } else if (streq(param->key, "format")) {
         profile->folded = streq(param->value, "folded");
@@ -64,12 +56,11 @@ int profile_parse(struct profile *profile, const struct options *options, const 
     profile->socket = request->socket;
     profile->processes.procfs = options->procfs;
 
-    for (const struct param *param = request->params; param < request->params + request->n_params; param++) {
-        if (request_param(request, param->key) != param->value)
-            return error_set(error, -EINVAL, "%.100s is given twice; keep one", param->key);
+    if (request_refuse_repeats(request, error) < 0)
+        return -EINVAL;
+    for (const struct param *param = request->params; param < request->params + request->n_params; param++)
         if (parse_one(profile, options, hierarchy, param, error) < 0)
             return -EINVAL;
-    }
     profile->request.sample_below = (uint64_t)(profile->sample_share * 0x1p32);
     return 0;
 }

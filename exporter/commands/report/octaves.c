@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "exporter/commands/report/duration.h"
+#include "exporter/base/duration.h"
 
 #define BAR_WIDTH 40
 #define FIRST_LOG2 (-20) /* the first octave ends at 2^-20 s, about a microsecond */
@@ -12,12 +12,9 @@
 void octaves_add(struct octaves *octaves, const struct histogram *histogram)
 {
     const struct histogram_layout *layout = histogram->layout;
-    size_t step = (size_t)1 << layout->schema;
 
     for (size_t i = 0; i < layout->n_buckets; i++) {
-        int log2 = layout->floor_log2 + (int)((i + step - 1) / step);
-
-        octaves->top = (size_t)MAX(log2 - FIRST_LOG2, 0);
+        octaves->top = (size_t)MAX(histogram_octave(layout, i) - FIRST_LOG2, 0);
         octaves->counts[octaves->top] += histogram->buckets[i];
         octaves->count += histogram->buckets[i];
     }

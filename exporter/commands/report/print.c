@@ -4,12 +4,12 @@
 #include <inttypes.h>
 
 #include "exporter/base/clock.h"
+#include "exporter/base/duration.h"
 #include "exporter/base/util.h"
-#include "exporter/commands/report/duration.h"
-#include "exporter/commands/report/growth.h"
 #include "exporter/commands/report/octaves.h"
-
-#define VICTIMS_SHOWN 10
+#include "exporter/registry/growth.h"
+#include "exporter/summary/json.h"
+#include "exporter/summary/render.h"
 
 struct printer {
     struct buf *out;
@@ -42,12 +42,8 @@ static int longest_first(const void *a, const void *b)
     return (one < other) - (one > other);
 }
 
-/*
- * Sorts series by their time, longest first. With a `cgroup`, it lists only that cgroup's series. The list ends at the
- * first entry whose `ns` is 0, and belongs to the later snapshot.
- */
-static struct ranked_series *rank(const struct printer *printer, const struct series *first, bool are_histograms,
-                                  const char *cgroup)
+/* Sorts series by their time, longest first. The list ends at the first `ns` of 0, and belongs to `later`. */
+static struct ranked_series *rank(const struct printer *printer, const struct series *first, bool are_histograms)
 {
     static struct ranked_series none;
     size_t n = 0;
@@ -60,8 +56,7 @@ static struct ranked_series *rank(const struct printer *printer, const struct se
         return &none;
     n = 0;
     for (const struct series *series = first; series; series = series->next)
-        if (!cgroup || streq(growth_label(series, "cgroup"), cgroup))
-            list[n++] = (struct ranked_series){are_histograms ? series->histogram->sum_ns : series->value, series};
+        list[n++] = (struct ranked_series){are_histograms ? series->histogram->sum_ns : series->value, series};
     qsort(list, n, sizeof(*list), longest_first);
     return list;
 }
@@ -71,7 +66,7 @@ static void print_each(const struct printer *printer, const char *title, const c
 {
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
-    for (const struct ranked_series *one = rank(printer, first, true, NULL); one->ns > 0; one++) {
+    for (const struct ranked_series *one = rank(printer, first, true); one->ns > 0; one++) {
         const char *comm = growth_label(one->series, "comm");
         struct octaves octaves = {0};
 
@@ -81,85 +76,11 @@ static void print_each(const struct printer *printer, const char *title, const c
     }
 }
 
-/* Lists one cgroup's causes, culprits or kernel threads, leaving out those below 0.5% of its wait, `whole_ns`. */
-static void print_shares(const struct printer *printer, const struct series *first, const char *cgroup,
-                         const char *label, uint64_t whole_ns)
-{
-    for (const struct ranked_series *one = rank(printer, first, false, cgroup);
-         one->ns > 0 && one->ns >= whole_ns / 200; one++)
-        buf_printf(printer->out, "    %-8s %3.0f%% %9s  %s\n", label, 100 * (double)one->ns / (double)whole_ns,
-                   duration_ns(one->ns).text, growth_label(one->series, label));
-}
-
-static void print_victims(const struct printer *printer)
-{
-    const struct series *waits = growth_of(printer->later, printer->earlier, "sched_cgroup_runqueue_wait_seconds");
-    const struct series *causes = growth_of(printer->later, printer->earlier, "sched_cgroup_wait_cause_seconds_total");
-    const struct series *culprits =
-        growth_of(printer->later, printer->earlier, "sched_cgroup_wait_culprit_seconds_total");
-    const struct series *threads =
-        growth_of(printer->later, printer->earlier, "sched_cgroup_wait_kernel_seconds_total");
-    const struct ranked_series *victims = rank(printer, waits, true, NULL);
-
-    if (victims->ns > 0)
-        buf_puts(printer->out, "\nWho waited longest, and why\n");
-    for (const struct ranked_series *one = victims; one->ns > 0 && one < victims + VICTIMS_SHOWN; one++) {
-        const char *cgroup = growth_label(one->series, "cgroup");
-
-        buf_printf(printer->out, "  %s: %s in %" PRIu64 " waits\n", cgroup, duration_ns(one->ns).text,
-                   growth_count(one->series->histogram));
-        print_shares(printer, causes, cgroup, "cause", one->ns);
-        print_shares(printer, culprits, cgroup, "culprit", one->ns);
-        print_shares(printer, threads, cgroup, "thread", one->ns);
-    }
-}
-
-static uint64_t value_of(const struct series *first, const char *cgroup)
-{
-    for (const struct series *series = first; series; series = series->next)
-        if (streq(growth_label(series, "cgroup"), cgroup))
-            return series->value;
-    return 0;
-}
-
-/* Interrupts take a little from everyone who runs, so a loss below 1% of a cgroup's time on a CPU is left out. */
-static void print_interrupted(const struct printer *printer)
-{
-    const struct series *lost = growth_of(printer->later, printer->earlier, "sched_cgroup_interrupted_seconds_total");
-    const struct series *oncpu = growth_of(printer->later, printer->earlier, "sched_cgroup_oncpu_seconds_total");
-    unsigned shown = 0;
-
-    for (const struct ranked_series *one = rank(printer, lost, false, NULL); one->ns > 0 && shown < VICTIMS_SHOWN;
-         one++) {
-        const char *cgroup = growth_label(one->series, "cgroup");
-        uint64_t oncpu_ns = value_of(oncpu, cgroup);
-
-        if (oncpu_ns == 0 || one->ns < oncpu_ns / 100)
-            continue;
-        if (shown++ == 0)
-            buf_puts(printer->out, "\nWho lost time while on a CPU\n");
-        buf_printf(printer->out, "  %s: %s to %s, %.0f%% of its %s on a CPU\n", cgroup, duration_ns(one->ns).text,
-                   growth_label(one->series, "by"), 100 * (double)one->ns / (double)oncpu_ns,
-                   duration_ns(oncpu_ns).text);
-    }
-}
-
-static void print_throttled(const struct printer *printer)
-{
-    const struct series *held = growth_of(printer->later, printer->earlier, "sched_cgroup_throttled_seconds_total");
-    const struct ranked_series *victims = rank(printer, held, false, NULL);
-
-    if (victims->ns > 0)
-        buf_puts(printer->out, "\nWho was held by a CPU quota\n");
-    for (const struct ranked_series *one = victims; one->ns > 0 && one < victims + VICTIMS_SHOWN; one++)
-        buf_printf(printer->out, "  %s: %s\n", growth_label(one->series, "cgroup"), duration_ns(one->ns).text);
-}
-
 static void print_counts(const struct printer *printer, const char *title, const char *name, const char *label)
 {
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
-    for (const struct ranked_series *one = rank(printer, first, false, NULL); one->ns > 0; one++)
+    for (const struct ranked_series *one = rank(printer, first, false); one->ns > 0; one++)
         buf_printf(printer->out, "\n%s %s: %" PRIu64 "\n", title, growth_label(one->series, label), one->ns);
 }
 
@@ -168,17 +89,70 @@ static void print_stuck(const struct printer *printer, const char *title, const 
 {
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
-    for (const struct ranked_series *one = rank(printer, first, false, NULL); one->ns >= NS_PER_SECOND; one++)
+    for (const struct ranked_series *one = rank(printer, first, false); one->ns >= NS_PER_SECOND; one++)
         buf_printf(printer->out, "\n%s%s: %s so far\n", title, growth_label(one->series, label),
                    duration_ns(one->ns).text);
 }
 
-void report_print(struct buf *out, const struct options *options, struct snapshot *later,
-                  const struct snapshot *earlier, uint64_t elapsed_ns)
+/* Both families list the tasks in the same order, so this pairs them. */
+struct task_times {
+    const struct series *wait;
+    uint64_t oncpu_ns;
+};
+
+static int longest_wait_first(const void *a, const void *b)
+{
+    wide_t one = ((const struct task_times *)a)->wait->histogram->sum_ns;
+    wide_t other = ((const struct task_times *)b)->wait->histogram->sum_ns;
+
+    return (one < other) - (one > other);
+}
+
+/* Returns how many tasks waited or ran. */
+static size_t list_tasks(const struct printer *printer, struct buf *ret)
+{
+    const struct series *wait = growth_of(printer->later, printer->earlier, "report_task_wait_seconds");
+    const struct series *oncpu = growth_of(printer->later, printer->earlier, "report_task_oncpu_seconds_total");
+
+    for (; wait && oncpu; wait = wait->next, oncpu = oncpu->next)
+        if (wait->histogram->sum_ns > 0 || oncpu->value > 0)
+            buf_put(ret, &(struct task_times){wait, (uint64_t)oncpu->value}, sizeof(struct task_times));
+
+    size_t n = ret->len / sizeof(struct task_times);
+    if (n > 0)
+        qsort(ret->data, n, sizeof(struct task_times), longest_wait_first);
+    printer->out->error = printer->out->error ?: ret->error;
+    return n;
+}
+
+static void print_by_comm(const struct printer *printer)
+{
+    AUTO_BUF list = {0};
+    size_t n = list_tasks(printer, &list);
+
+    buf_printf(printer->out, "\nBy thread name\n  %9s  %9s  %9s  %s\n", "waiting", "on a CPU", "waits", "name");
+    for (size_t i = 0; i < n; i++) {
+        const struct task_times *task = (const struct task_times *)list.data + i;
+
+        buf_printf(printer->out, "  %9s  %9s  %9" PRIu64 "  %s\n",
+                   duration_ns((uint64_t)task->wait->histogram->sum_ns).text, duration_ns(task->oncpu_ns).text,
+                   growth_count(task->wait->histogram), growth_label(task->wait, "id"));
+    }
+}
+
+void report_print(struct buf *out, const struct summary *summary, struct snapshot *later,
+                  const struct snapshot *earlier)
 {
     const struct printer printer = {out, later, earlier};
+    const struct window *window = summary->situation->window;
+    enum report_by by = (enum report_by)summary->situation->options->report_by;
 
-    buf_printf(out, "Measured for %s\n", duration_ns(elapsed_ns).text);
+    buf_printf(out, "Measured for %s\n", duration_ns(window->to_ns - window->from_ns).text);
+    if (summary->situation->state != STATE_OFF)
+        render_findings(out, summary);
+    render_cgroups(out, window);
+    if (by == REPORT_BY_COMM)
+        print_by_comm(&printer);
     print_total(&printer, "Run-queue wait", "sched_runqueue_wait_seconds", true);
     print_total(&printer, "Held by a CPU quota", "sched_throttled_seconds", false);
     print_total(&printer, "On a CPU", "sched_oncpu_seconds", true);
@@ -187,13 +161,47 @@ void report_print(struct buf *out, const struct options *options, struct snapsho
     print_total(&printer, "Interrupt handlers", "sched_hardirq_duration_seconds", false);
     print_each(&printer, "Calls of", "sched_function_duration_seconds", "probe");
     print_counts(&printer, "Hits of", "sched_probe_hits_total", "probe");
-    print_each(&printer, options->report_by == REPORT_BY_PID ? "Run-queue wait of pid" : "Run-queue wait of tid",
-               "report_task_wait_seconds", "id");
-    print_victims(&printer);
-    print_interrupted(&printer);
-    print_throttled(&printer);
+    if (by != REPORT_BY_COMM)
+        print_each(&printer, by == REPORT_BY_PID ? "Run-queue wait of pid" : "Run-queue wait of tid",
+                   "report_task_wait_seconds", "id");
     print_stuck(&printer, "Still waiting for a CPU", "sched_runqueue_oldest_wait_seconds", "");
-    print_stuck(&printer, "Still waiting in ", "sched_cgroup_runqueue_oldest_wait_seconds", "cgroup");
     print_stuck(&printer, "Still in a call of ", "sched_function_oldest_call_seconds", "probe");
     print_counts(&printer, "Samples lost as", "sched_exporter_dropped_total", "reason");
+}
+
+/* A label's value is printable already, and cleaning it again would change it. */
+static void put_label(struct buf *out, const char *key, const struct series *series, const char *name)
+{
+    for (const struct labels *label = series->labels; label; label = label->parent) {
+        if (streq(label->name, name)) {
+            json_key(out, key);
+            buf_put(out, label->rendered + strlen(name) + 1, label->rendered_len - strlen(name) - 1);
+        }
+    }
+}
+
+void report_print_json(struct buf *out, const struct summary *summary, struct snapshot *later,
+                       const struct snapshot *earlier)
+{
+    enum report_by by = (enum report_by)summary->situation->options->report_by;
+    AUTO_BUF list = {0};
+    size_t n = list_tasks(&(struct printer){out, later, earlier}, &list);
+
+    buf_putc(out, '{');
+    render_json_members(out, summary);
+    if (by != REPORT_BY_CGROUP)
+        json_open(out, "tasks", '[');
+    for (size_t i = 0; i < n; i++) {
+        const struct task_times *task = (const struct task_times *)list.data + i;
+
+        json_open(out, NULL, '{');
+        put_label(out, "comm", task->wait, by == REPORT_BY_COMM ? "id" : "comm");
+        if (by != REPORT_BY_COMM)
+            json_number(out, by == REPORT_BY_PID ? "pid" : "tid", strtoull(growth_label(task->wait, "id"), NULL, 10));
+        json_number(out, "waits", growth_count(task->wait->histogram));
+        json_seconds(out, "wait_seconds", (uint64_t)(task->wait->histogram->sum_ns / NS_PER_US));
+        json_seconds(out, "oncpu_seconds", task->oncpu_ns / NS_PER_US);
+        buf_putc(out, '}');
+    }
+    buf_puts(out, by != REPORT_BY_CGROUP ? "]}\n" : "}\n");
 }

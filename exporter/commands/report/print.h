@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The sections of the text that --report prints. */
+/* What --report prints. */
 #pragma once
 
-#include "exporter/base/options.h"
+#include "exporter/summary/summary.h"
 #include "metrics/snapshot.h"
 
-/* Describes what happened between two snapshots. Label values are already printable, so nothing is escaped. */
-void report_print(struct buf *out, const struct options *options, struct snapshot *later,
-                  const struct snapshot *earlier, uint64_t elapsed_ns);
+/* Both take a summary, and the snapshots from the two ends of its window. */
+void report_print(struct buf *out, const struct summary *summary, struct snapshot *later,
+                  const struct snapshot *earlier);
+/* One line. */
+void report_print_json(struct buf *out, const struct summary *summary, struct snapshot *later,
+                       const struct snapshot *earlier);

@@ -5,10 +5,10 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
+#include "exporter/commands/diagnosis.h"
 #include "exporter/commands/report/print.h"
 #include "exporter/commands/startup.h"
 #include "exporter/commands/ticker.h"
-#include "exporter/registry/registry.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -34,37 +34,54 @@ static bool measure(struct registry *registry, uint64_t start_ns)
     return going;
 }
 
-static int repeat(struct registry *registry, struct error *error)
+/* One report as it is being written. */
+struct round {
+    struct buf text;
+    struct snapshot *later;
+    const struct snapshot *earlier;
+};
+
+static void write_round(void *context, const struct summary *summary)
+{
+    struct round *round = context;
+
+    if (summary->situation->options->report_format == REPORT_JSON)
+        report_print_json(&round->text, summary, round->later, round->earlier);
+    else
+        report_print(&round->text, summary, round->later, round->earlier);
+}
+
+static int repeat(struct diagnoser *diagnoser, struct error *error)
 {
     /* True values, and also the series that have ended, since they may have grown before that. */
     const struct viewer viewer = {.is_scraper = true, .last_ns = UINT64_MAX};
+    struct registry *registry = diagnoser->registry;
     AUTO_SNAPSHOT earlier = {.viewer = viewer};
-    uint64_t start_ns = clock_now_ns();
     bool going = true;
+    int r = 0;
 
     registry_collect(registry, ALL_COLLECTORS, NULL, &earlier);
-    for (uint64_t round = 0; going && round < registry->options->report_count; round++) {
+    for (uint64_t number = 0; r == 0 && going && number < registry->options->report_count; number++) {
         struct snapshot later = {.viewer = viewer};
-        AUTO_BUF text = {0};
+        struct round round = {.later = &later, .earlier = &earlier};
+        uint64_t start_ns = registry->history.open_from_ns;
 
+        history_clear(&registry->history);
         going = measure(registry, start_ns);
-        uint64_t end_ns = clock_now_ns();
-        /* Culprits are updated only by the tick, which runs on every second beat. Two beats are sure to include one. */
-        registry_beat(registry);
-        registry_beat(registry);
+        registry_tick_now(registry);
         registry_collect(registry, ALL_COLLECTORS, NULL, &later);
-        buf_puts(&text, round > 0 ? "\n" : "");
-        report_print(&text, registry->options, &later, &earlier, end_ns - start_ns);
+        buf_puts(&round.text, number > 0 && registry->options->report_format == REPORT_TEXT ? "\n" : "");
+        r = diagnoser_answer(diagnoser, &(struct question){registry->history.open_from_ns - start_ns}, write_round,
+                             &round, error);
         snapshot_free(&earlier);
         earlier = later;
-        start_ns = end_ns;
-
-        if (earlier.error || text.error)
-            return error_no_memory(error);
-        if (fputs(buf_string(&text), stdout) < 0 || fflush(stdout) != 0)
-            return error_set(error, -EIO, "cannot write the report: %s", strerror(errno));
+        if (r == 0 && (earlier.error || round.text.error))
+            r = error_no_memory(error);
+        if (r == 0 && (fputs(buf_string(&round.text), stdout) < 0 || fflush(stdout) != 0))
+            r = error_set(error, -EIO, "cannot write the report: %s", strerror(errno));
+        buf_free(&round.text);
     }
-    return 0;
+    return r;
 }
 
 int report_run(const struct options *options, struct error *error)
@@ -77,8 +94,12 @@ int report_run(const struct options *options, struct error *error)
     if (r == 0)
         r = startup_end(registry, SIGNALS_REPORTING, error);
     if (r == 0) {
-        r = repeat(registry, error);
+        struct diagnoser diagnoser;
+
+        diagnoser_open(&diagnoser, registry);
+        r = repeat(&diagnoser, error);
         signals_limit_stop(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+        diagnoser_close(&diagnoser);
     }
     registry_free(registry);
     return r;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/commands/report/duration.h"
+#include "exporter/base/duration.h"
 
 #include "exporter/base/util.h"
 

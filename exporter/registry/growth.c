@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/commands/report/growth.h"
+#include "exporter/registry/growth.h"
 
 #include "exporter/base/util.h"
 

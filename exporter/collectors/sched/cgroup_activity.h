@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes each cgroup's times and culprits into the history, once a tick. */
+#pragma once
+
+#include "exporter/collectors/sched/cgroups.h"
+#include "exporter/collectors/sched/stalls.h"
+
+struct cgroup_activity {
+    struct history *history;
+    struct cgroups *cgroups;
+    const struct stalls *stalls;
+    uint64_t ticked_ns;
+    struct recorded_slot {
+        struct slot_row sums;
+        uint64_t wait_advance_ns, oncpu_advance_ns;
+    } * by_slot;
+};
+
+int cgroup_activity_open(struct cgroup_activity *recorder, struct history *history, struct cgroups *cgroups,
+                         const struct stalls *stalls);
+void cgroup_activity_close(struct cgroup_activity *recorder);
+
+/* Call after the scan of the run queues and culprits_gather, and before culprits_tick. */
+void cgroup_activity_tick(struct cgroup_activity *recorder, uint64_t now_ns);

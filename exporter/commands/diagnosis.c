@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: MIT */
+#include "exporter/commands/diagnosis.h"
+
+#include <sys/param.h>
+#include <sys/utsname.h>
+
+#include "exporter/base/util.h"
+
+#define TURN_PATIENCE_NS (10 * NS_PER_SECOND)
+
+/* On an overloaded node the settings take a while to read. After this long, the summary does without them. */
+#define SETTINGS_PATIENCE_NS (3 * NS_PER_SECOND)
+
+static void read_settings(void *job)
+{
+    struct diagnoser *diagnoser = job;
+
+    settings_read(&diagnoser->settings, diagnoser->registry->options);
+}
+
+void diagnoser_open(struct diagnoser *diagnoser, struct registry *registry)
+{
+    *diagnoser = (struct diagnoser){registry, PTHREAD_MUTEX_INITIALIZER};
+    source_open(&diagnoser->source, "cgroup_settings", read_settings, diagnoser);
+}
+
+void diagnoser_close(struct diagnoser *diagnoser)
+{
+    source_close(&diagnoser->source);
+    settings_free(&diagnoser->settings);
+}
+
+/* Returns NULL if they cannot be read now. A reading that an earlier diagnosis gave up on is thrown away. */
+static const struct settings *fetch_settings(struct diagnoser *diagnoser, const struct situation *situation)
+{
+    source_finish(&diagnoser->source);
+    if (!source_is_free(&diagnoser->source))
+        return NULL;
+    settings_free(&diagnoser->settings);
+    summary_want_settings(situation, &diagnoser->settings);
+    source_start(&diagnoser->source);
+    return source_finish_within(&diagnoser->source, SETTINGS_PATIENCE_NS) ? &diagnoser->settings : NULL;
+}
+
+static const struct collector *find_collector(const struct registry *registry, const char *name)
+{
+    return &registry->collectors[collector_type_index(name)];
+}
+
+static enum measuring find_state(const struct registry *registry)
+{
+    const struct collector *sched = find_collector(registry, "sched");
+
+    if (!sched->running)
+        return sched->selected ? STATE_DOWN : STATE_OFF;
+    if (registry_is_stale(registry))
+        return STATE_STALE;
+    return registry->paused ? STATE_PAUSED : STATE_MEASURING;
+}
+
+/* What is copied from the registry under its lock. */
+struct evidence {
+    struct window window;
+    struct buf names; /* lines: the name and then the path of each cgroup that has series */
+    enum measuring state;
+};
+
+static int gather(struct registry *registry, const struct question *question, struct evidence *ret, struct error *error)
+{
+    const struct history *history = &registry->history;
+    const struct collector *sched = find_collector(registry, "sched");
+
+    if (!registry_lock(registry))
+        return error_set(error, -EBUSY, "the tick is stuck; try again");
+
+    uint64_t to_ns = question->to_ns ?: history->open_from_ns;
+    int r = history_read(&registry->history, to_ns - MIN(question->length_ns, to_ns), to_ns, &ret->window);
+    ret->state = find_state(registry);
+    if (sched->running)
+        sched->type->list_cgroups(sched, &ret->names);
+    registry_unlock(registry);
+    if (r == -ENOENT)
+        return error_set(error, r,
+                         "the history has nothing for that time; it begins when the exporter starts, and "
+                         "reaches back %d minutes at most",
+                         HISTORY_SECONDS / 60);
+    return r < 0 || ret->names.error ? error_no_memory(error) : 0;
+}
+
+static bool is_called(const char *name, const char *path, const char *wanted)
+{
+    return streq(name, wanted) || (path && *path && streq(path, wanted));
+}
+
+/* Lists the cgroups that did nothing, and finds the one that was asked for. */
+static int choose_cgroups(const struct evidence *evidence, const char *wanted, struct situation *situation,
+                          struct buf *idle, struct error *error)
+{
+    static const struct activity none;
+    const char *name = NULL;
+
+    FOR_EACH_ACTIVITY (one, &evidence->window, SUBJECT_CGROUP)
+        if (wanted && is_called(one->name, one->path, wanted) && (!situation->only || streq(one->name, wanted)))
+            situation->only = one;
+    FOR_EACH_LINE (line, &evidence->names) {
+        if (!name) {
+            name = line;
+            continue;
+        }
+        if (!situation->only && (!wanted || is_called(name, line, wanted)) &&
+            !window_get(&evidence->window, SUBJECT_CGROUP, name)->name)
+            buf_put(idle, name, strlen(name) + 1);
+        name = NULL;
+    }
+    if (wanted && !situation->only && idle->len == 0)
+        return error_set(error, -ESRCH,
+                         "no cgroup '%.300s'; give its cgroup or path label, as sched_cgroup_info has it", wanted);
+    if (wanted && !situation->only)
+        situation->only = &none;
+    return 0;
+}
+
+static int conclude(struct diagnoser *diagnoser, const struct question *question, const struct evidence *evidence,
+                    summary_user *use, void *context, struct error *error)
+{
+    static const struct settings unknown;
+    AUTO_SUMMARY summary = {0};
+    AUTO_BUF idle = {0};
+    struct utsname system = {0};
+    struct situation situation = {
+        .window = &evidence->window,
+        .options = diagnoser->registry->options,
+        .host = system.nodename,
+        .state = evidence->state,
+        .is_past = question->to_ns != 0,
+        .has_cgroups = evidence->names.len > 0,
+        .has_profiles = find_collector(diagnoser->registry, "stacks")->running,
+        .asked_ns = question->length_ns,
+        .wall_offset_ns = clock_wall_offset_ns(),
+        .idle_cgroups = &idle,
+    };
+    int r = choose_cgroups(evidence, question->cgroup, &situation, &idle, error);
+
+    if (r < 0)
+        return r;
+    uname(&system);
+    situation.settings = fetch_settings(diagnoser, &situation) ?: &unknown;
+    situation.lacks_settings = situation.settings == &unknown;
+    summary_make(&situation, &summary);
+    if (summary.error || idle.error)
+        return error_no_memory(error);
+    use(context, &summary);
+    return 0;
+}
+
+int diagnoser_answer(struct diagnoser *diagnoser, const struct question *question, summary_user *use, void *context,
+                     struct error *error)
+{
+    struct timespec deadline = clock_deadline(clock_now_ns() + TURN_PATIENCE_NS);
+    struct evidence evidence = {0};
+
+    if (pthread_mutex_clocklock(&diagnoser->turn, CLOCK_MONOTONIC, &deadline) != 0)
+        return error_set(error, -EBUSY, "too many summaries are being made; try again");
+
+    int r = gather(diagnoser->registry, question, &evidence, error);
+    if (r == 0)
+        r = conclude(diagnoser, question, &evidence, use, context, error);
+    history_release(&diagnoser->registry->history, &evidence.window);
+    buf_free(&evidence.names);
+    pthread_mutex_unlock(&diagnoser->turn);
+    return r;
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A cgroup is throttled when any quota at or above it runs out. The one that did is taken to be the one with the least
+ * to spare: the highest use in the window, as a share of the quota.
+ */
+#include <sys/param.h>
+
+#include "exporter/base/util.h"
+#include "exporter/summary/explain.h"
+#include "exporter/summary/wording.h"
+
+/* An ancestor's quota must be this much fuller to count in place of a nearer one, as a pod's equals its container's. */
+#define FULLER_FACTOR 1.1
+#define HEADROOM_FACTOR 1.25
+#define SPENDERS_MAX 3
+
+static double quota_cpus(const struct cgroup_settings *cgroup)
+{
+    return cgroup->period_us > 0 ? (double)cgroup->quota_us / (double)cgroup->period_us : 0;
+}
+
+static double cpus_of(const struct situation *situation, uint64_t us)
+{
+    return (double)us / US_PER_SECOND / window_seconds(situation->window);
+}
+
+/* Returns the length of its path, or 0 if there is no quota that has ever run out. */
+static size_t find_fullest(const struct situation *situation, const char *path)
+{
+    size_t fullest = 0;
+    double most = 0;
+
+    FOR_EACH_LEVEL (len, path) {
+        const struct cgroup_settings *own = settings_of(situation->settings, path, len);
+
+        if (quota_cpus(own) == 0 || !own->has_throttled)
+            continue;
+
+        double use = cpus_of(situation, window_oncpu_within(situation->window, path, len)) / quota_cpus(own);
+        if (fullest == 0 || use > FULLER_FACTOR * most) {
+            fullest = len;
+            most = use;
+        }
+    }
+    return fullest;
+}
+
+/* What all below it would have used without the quota, with room to spare. 0 if no quota is worth keeping. */
+static double advised_cpus(const struct situation *situation, const char *path, size_t len)
+{
+    uint64_t wanted_us = 0;
+
+    FOR_EACH_ACTIVITY (one, situation->window, SUBJECT_CGROUP)
+        if (activity_is_within(one, path, len))
+            wanted_us += one->figures.oncpu_us + one->figures.throttled_us;
+
+    double cpus = MAX(HEADROOM_FACTOR * cpus_of(situation, wanted_us),
+                      2 * quota_cpus(settings_of(situation->settings, path, len)));
+    cpus = (double)(uint64_t)(10 * cpus + 0.999) / 10;
+    return situation->settings->n_cpus > 0 && cpus >= (double)situation->settings->n_cpus ? 0 : cpus;
+}
+
+/* A quota further up that is lower than the new one would take over, so it is raised too. */
+static void cure(const struct situation *situation, struct finding *finding, const struct activity *spender,
+                 size_t fullest)
+{
+    const char *path = finding->verdict.victim->path;
+    double cpus = advised_cpus(situation, path, fullest);
+    struct cure *cure = &finding->cure;
+
+    terms_list_cgroup(cure, path, fullest);
+    if (terms_manager(path, fullest) == MANAGER_KUBELET) {
+        terms_advise(cure, "Raise or remove the CPU limit of @, here and in the template of its pod.", spender);
+        if (strstr(path, "burstable"))
+            terms_resize_pod(cure, spender, "limits", cpus > 0 ? cpus : (double)situation->settings->n_cpus);
+        return;
+    }
+    terms_advise_path(cure, cpus > 0 ? "Raise the CPU quota of @" : "Remove the CPU quota of @", path, fullest);
+    if (spender != finding->verdict.victim)
+        terms_advise(cure, ", or move @ out of it.", spender);
+    else
+        buf_puts(&cure->advice, ", or run fewer threads in it.");
+
+    size_t tight[PATH_MAX / 2], n = 0;
+    for (size_t len = fullest; len > 1 && n < ARRAY_SIZE(tight); len = cgroup_parent_len(path, len)) {
+        double present = quota_cpus(settings_of(situation->settings, path, len));
+
+        if (present > 0 && (cpus == 0 || present < cpus))
+            tight[n++] = len;
+    }
+    /* cgroup v1 refuses a quota above the parent's. */
+    while (n-- > 0)
+        terms_set_quota(cure, situation->settings, path, tight[n], cpus);
+}
+
+/* Returns the cgroup that spent the most. */
+static const struct activity *tell_who_spent(const struct situation *situation, struct finding *finding, size_t len)
+{
+    const struct activity *victim = finding->verdict.victim;
+    uint64_t whole_us = window_oncpu_within(situation->window, victim->path, len);
+    struct tally spenders[SPENDERS_MAX] = {0};
+    size_t n = 0;
+
+    FOR_EACH_ACTIVITY (one, situation->window, SUBJECT_CGROUP)
+        if (activity_is_within(one, victim->path, len) && one->figures.oncpu_us * 10 >= whole_us)
+            tally_add(TALLIES(spenders), one->name, one->figures.oncpu_us);
+    FOR_EACH_TALLY (one, spenders)
+        n++;
+    FOR_EACH_TALLY (one, spenders) {
+        const struct activity *spender = window_get(situation->window, SUBJECT_CGROUP, one->name);
+
+        buf_puts(&finding->text, one == spenders ? " Of that quota, " : wording_separator((size_t)(one - spenders), n));
+        if (spender == victim) {
+            buf_puts(&finding->text, "it");
+        } else {
+            wording_put_culprit(&finding->text, spender, wording_command(spender));
+            finding_add_culprit(finding, spender->name);
+        }
+        buf_printf(&finding->text, " spent %.0f%%", 100 * share_of(one->us, whole_us));
+    }
+    buf_puts(&finding->text, n > 0 ? "." : "");
+    return n > 0 ? window_get(situation->window, SUBJECT_CGROUP, spenders[0].name) : victim;
+}
+
+void explain_quota(const struct situation *situation, struct finding *finding)
+{
+    const struct activity *victim = finding->verdict.victim, *spender = victim;
+    const char *path = victim->path ?: "";
+    size_t fullest = find_fullest(situation, path);
+    double percent = 100 * quota_cpus(settings_of(situation->settings, path, fullest));
+
+    finding->cure.action = "raise_quota";
+    if (fullest == 0) {
+        wording_begin(finding, "is held by a CPU quota");
+        buf_puts(&finding->text, " to a CPU quota. None is set on it or above it now, so that quota is on a cgroup "
+                                 "below it, or has been removed.");
+        terms_list_cgroup(&finding->cure, path, strlen(path));
+        terms_advise(&finding->cure, "Look for a CPU quota on the cgroups below @, and raise it.", victim);
+        return;
+    }
+    if (fullest == strlen(path)) {
+        wording_begin(finding, "is held by its own CPU quota");
+        buf_printf(&finding->text, " to its own quota of %.0f%% of a CPU.", percent);
+    } else {
+        finding->verdict.cause = FOUND_SHARED_QUOTA;
+        wording_begin(finding, "is held by the CPU quota of ");
+        terms_put_path_title(&finding->headline, path, fullest);
+        buf_printf(&finding->text, " to the quota of %.0f%% of a CPU that is set above it, on ", percent);
+        terms_put_path_title(&finding->text, path, fullest);
+        buf_putc(&finding->text, '.');
+        spender = tell_who_spent(situation, finding, fullest);
+    }
+    cure(situation, finding, spender, fullest);
+}

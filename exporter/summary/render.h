@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* The forms of a summary. Both make every name printable. */
+#pragma once
+
+#include "exporter/summary/summary.h"
+
+/* Writes the members of a JSON object without its braces, so that the caller can add some. */
+void render_json_members(struct buf *out, const struct summary *summary);
+
+/* Seconds since 1970, to the millisecond. */
+void render_unix_time(struct buf *out, uint64_t ns);
+
+/* The findings, for a terminal. */
+void render_findings(struct buf *out, const struct summary *summary);
+/* The cgroups that lost most, for a terminal. */
+void render_cgroups(struct buf *out, const struct window *window);
+
+typedef uint64_t activity_measure(const struct activity *activity);
+
+/* Appends pointers to the cgroups' activities, the largest by `measure` first. Returns how many there are. */
+size_t render_rank_cgroups(const struct window *window, activity_measure *measure, struct buf *ret);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Picks the culprits that are worth naming, and takes a stream of short-lived jobs as one. */
+#pragma once
+
+#include "exporter/summary/summary.h"
+
+#define RIVALS_MAX 3
+
+struct rival {
+    struct activity
+        cgroup; /* for jobs, one that has the name and path of the cgroup that they are in, and their threads */
+    uint64_t blamed_us;
+    bool is_jobs;
+};
+
+/* Returns how many have a tenth of the victim's wait for neighbors. The largest comes first. */
+size_t rivals_find(const struct situation *situation, const struct activity *victim, struct rival ret[RIVALS_MAX]);
+
+/* Whether a culprit's time is a part of the rival's. */
+bool rival_includes(const struct situation *situation, const struct rival *rival, const char *culprit);

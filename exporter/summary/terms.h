@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Says things in the host's own terms: a unit for systemd, a container for Docker, a pod for Kubernetes, and otherwise
+ * the cgroup's files. A cgroup is given as the first `len` bytes of a path.
+ *
+ * Names come from anyone who can make a cgroup or a thread. So in commands, and in the advice that follows them as a
+ * comment, every name is quoted for the shell, and advice has no character that a shell would act on.
+ */
+#pragma once
+
+#include "exporter/summary/summary.h"
+
+enum manager {
+    MANAGER_NONE,
+    MANAGER_SYSTEMD,
+    MANAGER_DOCKER,
+    MANAGER_PODMAN,
+    MANAGER_KUBELET,
+};
+
+enum manager terms_manager(const char *path, size_t len);
+
+/* What a person calls it, such as "db.service". Neither is quoted. */
+void terms_put_title(struct buf *out, const struct activity *cgroup);
+void terms_put_path_title(struct buf *out, const char *path, size_t len);
+
+/* One word for a shell. */
+void terms_put_word(struct buf *out, const char *text, size_t len);
+
+/* Appends to the advice, with a quoted title in place of each "@". */
+void terms_advise(struct cure *cure, const char *text, const struct activity *cgroup);
+void terms_advise_path(struct cure *cure, const char *text, const char *path, size_t len);
+
+/* Adds a cgroup to those that the cure is about. */
+void terms_list_cgroup(struct cure *cure, const char *path, size_t len);
+
+/* Each adds the commands for one change. A quota of 0 CPUs removes it. */
+void terms_set_weight(struct cure *cure, const struct settings *settings, const char *path, size_t len,
+                      uint64_t weight);
+void terms_set_quota(struct cure *cure, const struct settings *settings, const char *path, size_t len, double cpus);
+void terms_set_cpus(struct cure *cure, const struct settings *settings, const char *path, size_t len, const char *cpus);
+void terms_set_memory_high(struct cure *cure, const struct settings *settings, const char *path, size_t len,
+                           uint64_t bytes);
+
+/* Sets a container's CPU in "requests" or "limits". Returns false if its names are unknown. */
+bool terms_resize_pod(struct cure *cure, const struct activity *container, const char *kind, double cpus);
+
+/* Runs `program`, which takes a thread's id last, for all of a cgroup's threads or else for those of `pid`. */
+void terms_for_threads(struct cure *cure, const struct settings *settings, const struct activity *cgroup, uint64_t pid,
+                       const char *program, const char *arguments);
