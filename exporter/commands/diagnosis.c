@@ -100,7 +100,8 @@ static int choose_cgroups(const struct evidence *evidence, const char *wanted, s
     const char *name = NULL;
 
     FOR_EACH_ACTIVITY (one, &evidence->window, SUBJECT_CGROUP)
-        if (wanted && is_called(one->name, one->path, wanted) && (!situation->only || streq(one->name, wanted)))
+        if (wanted && activity_has_time(one) && is_called(one->name, one->path, wanted) &&
+            (!situation->only || streq(one->name, wanted)))
             situation->only = one;
     FOR_EACH_LINE (line, &evidence->names) {
         if (!name) {
@@ -108,7 +109,7 @@ static int choose_cgroups(const struct evidence *evidence, const char *wanted, s
             continue;
         }
         if (!situation->only && (!wanted || is_called(name, line, wanted)) &&
-            !window_get(&evidence->window, SUBJECT_CGROUP, name)->name)
+            !activity_has_time(window_get(&evidence->window, SUBJECT_CGROUP, name)))
             buf_put(idle, name, strlen(name) + 1);
         name = NULL;
     }

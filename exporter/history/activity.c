@@ -112,6 +112,15 @@ uint64_t activity_lost_us(const struct activity *activity)
            MIN(figures->interrupted_us + figures->stolen_us, figures->oncpu_us);
 }
 
+bool activity_has_time(const struct activity *activity)
+{
+    const struct figures *figures = &activity->figures;
+
+    return activity_runnable_us(activity) + figures->low_priority_us + figures->iowait_us +
+               figures->uninterruptible_us >
+           0;
+}
+
 const struct activity *window_get(const struct window *window, enum subject subject, const char *name)
 {
     static const struct activity none;

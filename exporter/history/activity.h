@@ -152,6 +152,9 @@ uint64_t activity_runnable_us(const struct activity *activity);
 /* The part of that in which it did no work of its own. */
 uint64_t activity_lost_us(const struct activity *activity);
 
+/* Whether a cgroup has any time of its own. One that the filters leave out may have only the names of its threads. */
+bool activity_has_time(const struct activity *activity);
+
 /* The activities of some stretch of time, in the order of their subjects. */
 struct window {
     uint64_t from_ns, to_ns;

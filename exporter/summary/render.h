@@ -17,5 +17,5 @@ void render_cgroups(struct buf *out, const struct window *window);
 
 typedef uint64_t activity_measure(const struct activity *activity);
 
-/* Appends pointers to the cgroups' activities, the largest by `measure` first. Returns how many there are. */
+/* Appends pointers to the cgroups that have any time, the largest by `measure` first. Returns how many there are. */
 size_t render_rank_cgroups(const struct window *window, activity_measure *measure, struct buf *ret);

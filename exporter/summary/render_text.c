@@ -43,7 +43,8 @@ static int largest_first(const void *a, const void *b, void *context)
 size_t render_rank_cgroups(const struct window *window, activity_measure *measure, struct buf *ret)
 {
     FOR_EACH_ACTIVITY (one, window, SUBJECT_CGROUP)
-        buf_put(ret, &one, sizeof(struct activity *));
+        if (activity_has_time(one))
+            buf_put(ret, &one, sizeof(struct activity *));
 
     size_t n = ret->len / sizeof(struct activity *);
     if (n > 0)

@@ -2,7 +2,7 @@
 /* Picks the culprits that are worth naming, and takes a stream of short-lived jobs as one. */
 #pragma once
 
-#include "exporter/summary/summary.h"
+#include "exporter/summary/finding.h"
 
 #define RIVALS_MAX 3
 

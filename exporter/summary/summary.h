@@ -5,84 +5,9 @@
  */
 #pragma once
 
-#include "exporter/cgroup/settings.h"
-#include "exporter/history/activity.h"
-#include "metrics/buf.h"
+#include "exporter/summary/finding.h"
 
 #define FINDINGS_MAX 20
-#define FINDING_CULPRITS_MAX 6
-
-enum level {
-    LEVEL_OK,
-    LEVEL_WARN,
-    LEVEL_BAD,
-};
-
-enum finding_cause {
-    FOUND_NEIGHBOR,
-    FOUND_KERNEL,
-    FOUND_INTERRUPT,
-    FOUND_STEAL,
-    FOUND_QUOTA,
-    FOUND_SELF,
-    FOUND_IDLE,
-    FOUND_REALTIME_LIMIT,
-    FOUND_BLOCKED,
-    FOUND_UNKNOWN,
-    FOUND_PLACEMENT,
-    FOUND_SHARED_QUOTA, /* a quota turns out to be this once the settings are known */
-    N_FINDING_CAUSES,
-};
-
-enum measuring {
-    STATE_MEASURING,
-    STATE_PAUSED,
-    STATE_STALE,
-    STATE_OFF, /* the sched collector is */
-    STATE_DOWN,
-};
-
-/* Everything that a summary is made from. */
-struct situation {
-    const struct window *window;
-    const struct settings *settings;
-    const struct options *options;
-    const struct activity *only; /* the one cgroup to look at, or NULL for all */
-    const char *host;
-    enum measuring state;
-    bool is_past; /* the window was not asked to end now */
-    bool has_cgroups, has_profiles, lacks_settings;
-    uint64_t asked_ns;              /* the length of window that was asked for */
-    uint64_t wall_offset_ns;        /* Unix time less the window's clock */
-    const struct buf *idle_cgroups; /* lines, or NULL */
-};
-
-/* The judgement that one cause has cost one cgroup too much. */
-struct verdict {
-    const struct activity *victim; /* of SUBJECT_NODE if no cgroup can be named */
-    enum finding_cause cause;
-    enum level level;
-    uint64_t lost_us;
-    double share, harm;
-};
-
-/* Lines are strings that lie one after another in a buffer, each with its NUL. */
-#define FOR_EACH_LINE(line, lines)                                                            \
-    for (const char *(line) = (lines)->data; (line) && (line) < (lines)->data + (lines)->len; \
-         (line) += strlen(line) + 1)
-
-struct cure {
-    const char *action;
-    struct buf cgroups, commands; /* lines */
-    struct buf advice;            /* harmless even if a shell runs it: see terms.h */
-};
-
-struct finding {
-    struct verdict verdict;
-    const char *culprits[FINDING_CULPRITS_MAX]; /* NULL after the last */
-    struct buf headline, text;
-    struct cure cure;
-};
 
 struct summary {
     const struct situation *situation;
@@ -101,17 +26,3 @@ void summary_want_settings(const struct situation *situation, struct settings *s
 void summary_make(const struct situation *situation, struct summary *ret);
 void summary_free(struct summary *summary);
 #define AUTO_SUMMARY __attribute__((cleanup(summary_free))) struct summary
-
-extern const char *const level_names[];
-extern const char *const finding_cause_names[N_FINDING_CAUSES];
-
-static inline double window_seconds(const struct window *window)
-{
-    return (double)(window->to_ns - window->from_ns) / 1e9;
-}
-
-/* 0 if the whole is, and at most 1. */
-static inline double share_of(uint64_t part, uint64_t whole)
-{
-    return part >= whole ? whole > 0 : (double)part / (double)whole;
-}

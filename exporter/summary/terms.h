@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "exporter/summary/summary.h"
+#include "exporter/summary/finding.h"
 
 enum manager {
     MANAGER_NONE,

@@ -2,7 +2,7 @@
 /* Decides which losses are incidents, and how bad each is. */
 #pragma once
 
-#include "exporter/summary/summary.h"
+#include "exporter/summary/finding.h"
 
 /* A wait that has gone on for this long is starvation. */
 #define STARVED_US US_PER_SECOND

@@ -1,0 +1,167 @@
+"""/summary and /history on the live machine. tests/incidents stages the scenes whose cures need a guest."""
+
+import datetime
+import json
+import shlex
+import subprocess
+import urllib.parse
+
+import pytest
+
+from harness import procfs
+from harness.blame import DEEP, named
+from harness.cgroups import Tree, mount_point
+from harness.exporter import Exporter
+from harness.machine import host_can_load_bpf
+from harness.paths import ROOT
+from harness.wait import wait_for
+from harness.workload import ready, run_together
+
+HOSTILE = ["it's $(touch pwned) `touch pwned`;*", "\x1b[2J\u202e'\"\\ #", "a\\x2db.service", "-x.service"]
+
+
+@pytest.fixture(scope="module")
+def tree(live):
+    with Tree(live) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def exporter(live, tree):
+    with Exporter(live, DEEP, "--web.enable-lifecycle", f"--filter.cgroup={tree.name}") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def cpu(live):
+    return procfs.usable_cpus(live)[-1]
+
+
+def get(exporter, route="/summary", **params):
+    response = exporter.request(f"{route}?{urllib.parse.urlencode(params)}")
+    assert (response.status, response.headers["Content-Type"]) == (200, "application/json"), response
+    return json.loads(response.body)
+
+
+def wait_for_ticks(exporter, count):
+    """Returns the time of the last one."""
+    since = get(exporter, "/history")["now_unix"]
+    return wait_for(lambda: [one["to_unix"] for one in get(exporter, "/history")["records"]
+                             if one["to_unix"] > since][count - 1:], what="ticks", interval=0.1)[0]
+
+
+def test_a_past_incident_is_found_with_the_kernels_figures_and_the_present_is_calm(exporter, tree, cpu):
+    api, hog = named(exporter, *tree.make_all("api", "hog"))
+    with ready(api.workload("ticker", seconds=1.5, pause=0.005, busy=0.003, cpu=cpu, nice=-10),
+               hog.workload("spin", count=8, seconds=1.5, cpu=cpu, nice=-15)) as loads:
+        began = wait_for_ticks(exporter, 1)
+        report, _ = run_together(loads)
+    ended = wait_for_ticks(exporter, 1)
+    wait_for_ticks(exporter, 1)
+    assert get(exporter, seconds=1)["findings"] == []
+
+    summary = get(exporter, to=ended, seconds=ended - began)
+    finding = summary["findings"][0]
+    assert (finding["cgroup"], finding["cause"], finding["culprits"]) == (api.name, "neighbor", [hog.name]), summary
+    assert summary["level"] == finding["level"] != "ok" and "(workload)" in finding["text"]
+    [row] = get(exporter, to=ended, seconds=ended - began, cgroup=api.name)["cgroups"]
+    assert row["wait_seconds"] == pytest.approx(report.run_delay_seconds, rel=0.1)
+    assert summary["filters"]["cgroup"] == [tree.name] and "--filter.cgroup" in summary["notes"][0]
+
+    # The same instant, in the other ways to write it. A + that is not escaped arrives as a space.
+    zoned = datetime.datetime.fromtimestamp(ended, datetime.timezone(datetime.timedelta(hours=5.5)))
+    for to in (summary["to"], zoned.isoformat(), zoned.isoformat().replace("+", " ")):
+        assert get(exporter, to=to, seconds=2)["to_unix"] == pytest.approx(ended, abs=0.01), to
+    ago = get(exporter, "/history")["now_unix"] - ended
+    assert get(exporter, ago=f"{ago:.3f}", seconds=2)["to_unix"] == pytest.approx(ended, abs=1.1)
+
+    records = [one for one in get(exporter, "/history")["records"] if began + 0.1 < one["to_unix"] < ended + 0.1]
+    assert sum(sum(one["wakeup"] + one["preempted"]) for one in records) == summary["waits"][0]["count"] > 100
+
+
+def test_a_quiet_cgroup_is_known_and_has_nothing_to_show(exporter, tree):
+    quiet, = named(exporter, tree.make("quiet"))
+    wait_for_ticks(exporter, 2)
+    summary = get(exporter, seconds=1, cgroup=quiet.name)
+    assert (summary["level"], summary["cgroups"], summary["idle_cgroups"]) == ("ok", [], [quiet.name])
+
+
+@pytest.mark.parametrize("query, status, hint", [
+    ("summary?seconds=0", 400, "from 0.01 to 900"), ("summary?seconds=901", 400, "900"),
+    ("summary?seconds=5m", 400, "seconds"), ("summary?seconds=1&seconds=2", 400, "twice"),
+    ("summary?second=1", 400, "there are seconds"), ("summary?cgroup=/none", 400, "no cgroup '/none'"),
+    ("summary?to=yesterday", 400, "a time such as"), ("summary?to=2026-12-25T10:00:10", 400, "a time such as"),
+    ("summary?to=5&ago=5", 400, "keep one"), ("summary?to=5", 404, "nothing for that time"),
+    ("summary?to=9999999999", 404, "nothing for that time"), ("history?to=5", 400, "only seconds"),
+])
+def test_a_bad_question_is_told_why(exporter, query, status, hint):
+    response = exporter.request(f"/{query}")
+    assert response.status == status and hint in response.body.decode(), response
+
+
+def test_a_paused_exporter_does_not_say_ok(exporter):
+    exporter.request("/-/pause", "POST")
+    summary = get(exporter, seconds=1)
+    exporter.request("/-/resume", "POST")
+    assert (summary["state"], summary["headline"]) == ("paused", "Measuring is paused") and summary["level"] != "ok"
+
+
+@pytest.mark.parametrize("name", HOSTILE, ids=["substitutions", "controls", "backslash", "dash"])
+def test_a_cure_is_safe_to_paste_whatever_the_names(exporter, tree, cpu, name, tmp_path):
+    """bash runs the line with stand-ins for its programs. As in an interactive zsh, # begins no comment."""
+    def find_cure():
+        found = get(exporter, seconds=1, cgroup=api.name)["findings"]
+        return found and found[0]["cause"] == "neighbor" and found[0]["cure"]
+
+    api, hog = tree.make_all(f"victim{HOSTILE.index(name)}", name)
+    with ready(api.workload("spin", seconds=60, cpu=cpu, nice=-10),
+               hog.workload("spin", count=3, seconds=60, cpu=cpu, nice=-10)) as loads:
+        for load in loads:
+            load.start()
+        wait_for(lambda: api.name in [one["cgroup"] for one in get(exporter, seconds=1)["cgroups"]], interval=0.2)
+        cure = wait_for(find_cure, what="a finding", interval=0.2)
+
+    # Files are written and read in a copy of the tree, and not in the real one.
+    line = cure["text"].replace(tree.mount, "root").replace("#", "\\#", "  # " in cure["text"] and "#" not in name)
+    for cgroup in (api, hog):
+        (folder := tmp_path / f"root{cgroup.name}").mkdir(parents=True)
+        (folder / "cgroup.threads").write_text(f"{cgroup.name}\n")
+    stand_ins = "xargs() { cat; }; systemctl() { printf '%s\\n' \"$@\"; }; "
+    result = subprocess.run(["bash", "-c", stand_ins + line], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "") and cure["commands"], cure
+    assert [one.name for one in tmp_path.iterdir()] == ["root"] and cure["text"].isprintable()
+    if cure["action"] == "limit_culprit":
+        assert name in result.stdout or (tmp_path / f"root{hog.name}/cpu.max").exists(), (cure, result.stdout)
+
+
+def test_the_report_gives_the_same_object_and_times_by_thread_name(live, exporter, tree, cpu):
+    pool = tree.make("pool")
+    link = f"{live.tmpdir()}/pool \"x\""
+    live.run(shlex.join(["ln", "-s", live.program("workload"), link]))
+    with live.spawn(shlex.join([link, "spin", "--count=3", "--seconds=60", f"--cpu={cpu}", "--nice=-15",
+                                f"--cgroup={pool.folder}"])) as spinners:
+        assert spinners.readline() == "ready"
+        spinners.send()
+        command = f"{live.program('sched_exporter')} --report=0.7s --report.by=comm {DEEP} --filter.cgroup={pool.name}"
+        lines = live.run(f"{command} --report.format=json --report.count=2").stdout.splitlines()
+        text = live.run(command).stdout
+    reports = list(map(json.loads, lines))
+    assert len(reports) == 2 and reports[0]["seconds"] == pytest.approx(0.7, rel=0.5)
+    for report in reports:
+        assert set(report) == {*get(exporter), "tasks"}
+        [task], [row] = report["tasks"], report["cgroups"]
+        assert task["comm"] == row["threads"][0]["name"] == 'pool "x"'
+        assert task["wait_seconds"] == pytest.approx(row["wait_seconds"], rel=0.1)
+        assert task["oncpu_seconds"] == pytest.approx(row["oncpu_seconds"], rel=0.1)
+        # Three threads share one CPU, so each waits for the two others, and for whatever else runs there.
+        assert task["wait_seconds"] + task["oncpu_seconds"] == pytest.approx(3 * report["seconds"], rel=0.2)
+    assert text.partition("By thread name\n")[2].splitlines()[1].endswith('  pool "x"'), text
+
+
+@pytest.mark.skipif(not host_can_load_bpf(), reason="this machine refuses BPF")
+def test_the_demo_shows_its_noisy_neighbor_and_leaves_nothing_behind(host):
+    result = subprocess.run([ROOT / "scripts/demo", "--report.format=json"], capture_output=True, text=True, check=True)
+    finding = json.loads(result.stdout)["findings"][0]
+    top, _, victim = finding["cgroup"].rpartition("/")
+    assert victim == "api" and f"{top}/batch" in finding["culprits"] and "(sha256sum)" in finding["text"]
+    assert host.run(f"test -e {mount_point(host)}{top}", check=False).status != 0
