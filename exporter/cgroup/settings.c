@@ -15,9 +15,9 @@ size_t cgroup_parent_len(const char *path, size_t len)
     return last ? MAX((size_t)(last - path), 1) : 0;
 }
 
-bool cgroup_is_within(const char *path, const char *top, size_t len)
+bool cgroup_is_within(const char *inner, const char *top, size_t len)
 {
-    return strncmp(path, top, len) == 0 && (len == 1 || path[len] == '/' || path[len] == '\0');
+    return strncmp(inner, top, len) == 0 && (len == 1 || inner[len] == '/' || inner[len] == '\0');
 }
 
 const struct cgroup_settings *settings_of(const struct settings *settings, const char *path, size_t len)
@@ -34,12 +34,17 @@ void settings_want(struct settings *settings, const char *path)
 {
     if (!path || path[0] != '/')
         return;
-    settings->cgroups = settings->cgroups ?: calloc(SETTINGS_CGROUPS_MAX, sizeof(*settings->cgroups));
+    if (!settings->cgroups) {
+        settings->cgroups = calloc(SETTINGS_CGROUPS_MAX, sizeof(*settings->cgroups));
+        settings->n = 0;
+    }
     for (size_t len = strlen(path); len > 0; len = cgroup_parent_len(path, len)) {
         if (!settings->cgroups || settings->n == SETTINGS_CGROUPS_MAX || settings_of(settings, path, len)->path)
             return;
-        settings->cgroups[settings->n].path = strndup(path, len);
-        settings->n += settings->cgroups[settings->n].path != NULL;
+
+        char *copy = strndup(path, len);
+        if (copy)
+            settings->cgroups[settings->n++].path = copy;
     }
 }
 

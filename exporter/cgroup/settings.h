@@ -19,6 +19,11 @@ struct cgroup_settings {
     uint64_t memory_high, memory_current;
 };
 
+static inline double quota_cpus(const struct cgroup_settings *cgroup)
+{
+    return cgroup->period_us > 0 ? (double)cgroup->quota_us / (double)cgroup->period_us : 0;
+}
+
 /* Where a controller's files are, as seen on the host. */
 struct controller {
     char directory[PATH_MAX]; /* empty if the kernel does not offer it */
@@ -49,5 +54,5 @@ size_t cgroup_parent_len(const char *path, size_t len);
 /* Goes from a cgroup up to the last one below the root. */
 #define FOR_EACH_LEVEL(len, path) for (size_t(len) = strlen(path); (len) > 1; (len) = cgroup_parent_len(path, len))
 
-/* Whether `path` is at or below the cgroup whose path is the first `len` bytes of `top`. */
-bool cgroup_is_within(const char *path, const char *top, size_t len);
+/* Whether the path `inner` is at or below the cgroup whose path is the first `len` bytes of `top`. */
+bool cgroup_is_within(const char *inner, const char *top, size_t len);

@@ -73,7 +73,10 @@ static int gather(struct registry *registry, const struct question *question, st
     if (!registry_lock(registry))
         return error_set(error, -EBUSY, "the tick is stuck; try again");
 
-    uint64_t to_ns = question->to_ns ?: history->open_from_ns;
+    uint64_t to_ns = question->to_ns;
+    if (to_ns == 0 || (to_ns > history->open_from_ns && to_ns <= clock_now_ns() + NS_PER_SECOND))
+        to_ns = history->open_from_ns;
+
     int r = history_read(&registry->history, to_ns - MIN(question->length_ns, to_ns), to_ns, &ret->window);
     ret->state = find_state(registry);
     if (sched->running)

@@ -12,12 +12,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NS_PER_US 1000
-#define US_PER_SECOND 1000000
+#define NS_PER_US UINT64_C(1000)
+#define US_PER_SECOND UINT64_C(1000000)
 
 enum subject {
     SUBJECT_WAITS, /* of the whole node, by kind */
-    SUBJECT_NODE,  /* its longest and oldest wait, and the stalls of tasks that are in no named cgroup */
+    SUBJECT_NODE,  /* its oldest wait, its switches as the count, its paused time as the total, and unnamed stalls */
     SUBJECT_ONCPU,
     SUBJECT_OFFCPU,
     SUBJECT_SOFTIRQ,

@@ -230,32 +230,47 @@ static int unpack(const struct history *history, const struct record *sum, struc
     return 0;
 }
 
+/*
+ * Sums records by halves. Added one by one, a culprit that came late would never get into a full tally, because each of
+ * its seconds would be measured against the others' minutes. `packed` gets the memory that the sum points to.
+ */
+static struct record sum_records(const struct history *history, const struct record *records, size_t n,
+                                 struct buf *packed)
+{
+    AUTO_BUF first_packed = {0};
+    AUTO_BUF second_packed = {0};
+
+    if (n == 1)
+        return *records;
+
+    struct record first = sum_records(history, records, n / 2, &first_packed);
+    struct record second = sum_records(history, records + n / 2, n - n / 2, &second_packed);
+    packed->error = first_packed.error ?: second_packed.error;
+    if (packed->error == 0 && buf_reserve(packed, first.len + 1))
+        join(history, &first, &second, 0, packed);
+    return (struct record){first.from_ns, second.to_ns, .packed = packed->data, .len = packed->len};
+}
+
 int history_read(struct history *history, uint64_t from_ns, uint64_t to_ns, struct window *ret)
 {
     uint64_t middle_ns = from_ns / 2 + to_ns / 2;
-    struct record sum = {0};
+    const struct record *first = NULL;
     AUTO_BUF packed = {0};
+    size_t n = 0;
 
     for (const struct record *one = history->records; one < history->records + history->n_records; one++) {
         uint64_t at_ns = one->from_ns / 2 + one->to_ns / 2;
-        struct buf joined = {0};
 
-        if ((at_ns < from_ns || at_ns > to_ns) && (one->from_ns >= middle_ns || one->to_ns < middle_ns))
-            continue;
-        if (!sum.packed) {
-            sum = *one;
-            continue;
+        if ((at_ns >= from_ns && at_ns <= to_ns) || (one->from_ns < middle_ns && one->to_ns >= middle_ns)) {
+            first = first ?: one;
+            n++;
         }
-        buf_reserve(&joined, sum.len + 1);
-        join(history, &sum, one, 0, &joined);
-        buf_free(&packed);
-        packed = joined;
-        if (packed.error)
-            return packed.error;
-        sum = (struct record){sum.from_ns, one->to_ns, .packed = packed.data, .len = packed.len};
     }
+    if (!first)
+        return -ENOENT;
 
-    int r = sum.packed ? unpack(history, &sum, ret) : -ENOENT;
+    struct record sum = sum_records(history, first, n, &packed);
+    int r = packed.error ?: unpack(history, &sum, ret);
     if (r == 0)
         __atomic_fetch_add(&history->n_readers, 1, __ATOMIC_RELAXED);
     return r;

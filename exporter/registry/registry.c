@@ -186,6 +186,7 @@ int registry_verdict(const struct registry *registry, struct error *error)
 
 static void record(struct registry *registry, uint64_t now_ns)
 {
+    struct history *history = &registry->history;
     struct snapshot snapshot = {.is_brief = true};
 
     for (struct collector *one = registry->collectors; one < registry->collectors + n_collector_types; one++) {
@@ -197,13 +198,17 @@ static void record(struct registry *registry, uint64_t now_ns)
     }
     /* After a failure, the next record gets this one's growth too. */
     if (snapshot.error == 0) {
-        recorder_put(&registry->history, &snapshot, &registry->recorded, now_ns);
+        recorder_put(history, &snapshot, &registry->recorded, now_ns);
         snapshot_free(&registry->recorded);
         registry->recorded = snapshot;
     } else {
         snapshot_free(&snapshot);
     }
-    history_close_record(&registry->history, now_ns);
+    if (registry->paused || registry->was_paused)
+        history_put(history, &(struct activity){SUBJECT_NODE, history_word(history, NODE_NAME),
+                                                .figures.total_us = (now_ns - history->open_from_ns) / NS_PER_US});
+    registry->was_paused = false;
+    history_close_record(history, now_ns);
 }
 
 static void tick(struct registry *registry)
@@ -333,6 +338,7 @@ bool registry_pause(struct registry *registry, bool paused)
         for (size_t i = 0; i < n_collector_types; i++)
             object_set_measuring(&registry->collectors[i].object, !paused);
         __atomic_store_n(&registry->paused, paused, __ATOMIC_RELAXED);
+        registry->was_paused = true;
         log_info(paused ? "paused" : "resumed");
     }
     pthread_mutex_unlock(&registry->lock);

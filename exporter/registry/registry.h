@@ -14,6 +14,7 @@ struct registry {
     pthread_mutex_t lock;
     int stats_fd; /* keeps the kernel's BPF statistics on */
     bool paused;
+    bool was_paused; /* at some time since the last tick */
     uint64_t beats;
     uint64_t tick_began_ns,
         ticked_ns; /* the start and end of the last tick that finished. The end is read without the lock */

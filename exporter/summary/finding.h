@@ -60,6 +60,7 @@ struct verdict {
     enum level level;
     uint64_t lost_us;
     double share, harm;
+    bool is_batch; /* the victim is hardly ever woken, so nobody waits for its next answer */
 };
 
 /* Lines are strings that lie one after another in a buffer, each with its NUL. */

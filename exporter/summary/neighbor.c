@@ -163,6 +163,17 @@ static void cure_realtime(const struct contest *contest, struct finding *finding
     buf_putc(&cure->commands, '\0');
 }
 
+static double weight_per_requested_cpu(const struct contest *contest)
+{
+    return contest->situation->settings->cpu.v1 ? WEIGHT_DEFAULT : WEIGHT_PER_REQUESTED_CPU;
+}
+
+/* What kubelet's weight for a container's pod says that the pod requests. */
+static double requested_cpus(const struct contest *contest, const char *path)
+{
+    return (double)weight_at(contest, path, cgroup_parent_len(path, strlen(path))) / weight_per_requested_cpu(contest);
+}
+
 static void limit_rival(const struct contest *contest, const struct rival *rival, struct cure *cure)
 {
     const struct settings *settings = contest->situation->settings;
@@ -180,7 +191,9 @@ static void limit_rival(const struct contest *contest, const struct rival *rival
         terms_advise(cure, "Start the jobs in @ in a slice of their own, and give that a CPU quota.", &rival->cgroup);
     } else if (terms_manager(path, len) == MANAGER_KUBELET) {
         terms_advise(cure, "Give @ a CPU limit, or move it to another node.", &rival->cgroup);
-        terms_resize_pod(cure, &rival->cgroup, "limits", cpus);
+        /* A resize may not change the pod's class, nor put a limit below the request. */
+        if (strstr(path, "burstable"))
+            terms_resize_pod(cure, &rival->cgroup, "limits", MAX(cpus, 1.1 * requested_cpus(contest, path)));
     } else if (!is_around_victim && (has_quota || terms_manager(path, len) != MANAGER_NONE)) {
         terms_advise(cure, "Limit @ to a quarter of the CPU time that it uses, or move it.", &rival->cgroup);
         terms_set_quota(cure, settings, path, len, cpus);
@@ -193,30 +206,46 @@ static void limit_rival(const struct contest *contest, const struct rival *rival
     }
 }
 
+static void withhold_commands(struct finding *finding, const char *reason)
+{
+    buf_free(&finding->cure.commands);
+    buf_puts(&finding->cure.advice, reason);
+}
+
 static void cure_by_limit(const struct contest *contest, struct finding *finding, const char *reason)
 {
     buf_printf(&finding->text, " %s", reason);
     finding->cure.action = "limit_culprit";
-    if (contest->n_rivals > 0 && contest->rivals[0].cgroup.path)
-        limit_rival(contest, contest->rivals, &finding->cure);
-    else
+    if (contest->n_rivals == 0 || !contest->rivals[0].cgroup.path) {
         buf_puts(&finding->cure.advice, "Move some work off this node.");
+        return;
+    }
+    limit_rival(contest, contest->rivals, &finding->cure);
+    /* The culprit may be a service, which a limit would hurt more than it helps a batch job. */
+    if (finding->verdict.is_batch)
+        withhold_commands(finding, " The victim looks like a batch job, so do that only if it matters more.");
 }
 
 /* kubelet sets the weights of a container, its pod and its class from the container's request. */
 static void advise_request(const struct contest *contest, struct cure *cure)
 {
     const struct settings *settings = contest->situation->settings;
-    double weight_per_cpu = settings->cpu.v1 ? WEIGHT_DEFAULT : WEIGHT_PER_REQUESTED_CPU;
-    double cpus = MIN(REQUEST_FACTOR * (double)contest->rival_weight / weight_per_cpu, (double)settings->n_cpus / 2);
-    double present =
-        (double)weight_at(contest, contest->path, cgroup_parent_len(contest->path, strlen(contest->path))) /
-        weight_per_cpu;
+    double present = requested_cpus(contest, contest->path);
+    double limit = quota_cpus(settings_of(settings, contest->path, strlen(contest->path)));
+    double cpus = MIN(REQUEST_FACTOR * (double)contest->rival_weight / weight_per_requested_cpu(contest),
+                      MIN((double)settings->n_cpus / 2, MAX(REQUEST_FACTOR * present, 1)));
 
+    cpus = limit > 0 ? MIN(cpus, limit) : cpus;
     terms_advise(cure, "Raise the CPU request of @, here and in the template of its pod.", contest->victim);
     /* A guaranteed pod's limit must go on matching its request. */
     if (cpus >= 2 * present && strstr(contest->path, "burstable"))
         terms_resize_pod(cure, contest->victim, "requests", cpus);
+    if (terms_manager(contest->path, contest->branch_len) != MANAGER_KUBELET)
+        terms_advise_path(
+            cure,
+            " No request counts against the services of the host, so raise the weight of @ too. That puts "
+            "all pods ahead of them, kubelet included.",
+            contest->path, contest->branch_len);
 }
 
 static void raise_from(const struct contest *contest, size_t len, struct cure *cure)
@@ -227,8 +256,8 @@ static void raise_from(const struct contest *contest, size_t len, struct cure *c
     if (len > contest->branch_len)
         raise_from(contest, cgroup_parent_len(contest->path, len), cure);
     terms_list_cgroup(cure, contest->path, len);
-    /* A merged name's path is a glob. Where a cgroup lacks the controller, only its manager can add that. */
-    if (manager != MANAGER_KUBELET && own->weight < WEIGHT_MAX && !memchr(contest->path, '*', own->exists ? 0 : len) &&
+    /* Where a cgroup lacks the controller, only its manager can add that. */
+    if (manager != MANAGER_KUBELET && own->weight < WEIGHT_MAX &&
         (own->weight > 0 || !own->exists || manager != MANAGER_NONE))
         terms_set_weight(cure, contest->situation->settings, contest->path, len, WEIGHT_MAX);
 }
@@ -266,6 +295,8 @@ static void cure_by_weight(const struct contest *contest, struct finding *findin
     if (contest->branch_len < strlen(contest->path))
         terms_advise_path(cure, ", and of each cgroup above it up to @", contest->path, contest->branch_len);
     buf_putc(&cure->advice, '.');
+    if (finding->verdict.is_batch && least <= WEIGHT_DEFAULT / 10)
+        withhold_commands(finding, " But it looks like a batch job whose weight is low on purpose.");
 }
 
 void explain_neighbor(const struct situation *situation, struct finding *finding)

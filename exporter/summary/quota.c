@@ -14,11 +14,6 @@
 #define HEADROOM_FACTOR 1.25
 #define SPENDERS_MAX 3
 
-static double quota_cpus(const struct cgroup_settings *cgroup)
-{
-    return cgroup->period_us > 0 ? (double)cgroup->quota_us / (double)cgroup->period_us : 0;
-}
-
 static double cpus_of(const struct situation *situation, uint64_t us)
 {
     return (double)us / US_PER_SECOND / window_seconds(situation->window);
@@ -60,7 +55,21 @@ static double advised_cpus(const struct situation *situation, const char *path, 
     return situation->settings->n_cpus > 0 && cpus >= (double)situation->settings->n_cpus ? 0 : cpus;
 }
 
-/* A quota further up that is lower than the new one would take over, so it is raised too. */
+/* The lowest quota above a cgroup, as the length of its path, or 0. */
+static size_t find_ceiling(const struct settings *settings, const char *path, size_t len)
+{
+    size_t lowest = 0;
+
+    while ((len = cgroup_parent_len(path, len)) > 1) {
+        double cpus = quota_cpus(settings_of(settings, path, len));
+
+        if (cpus > 0 && (lowest == 0 || cpus < quota_cpus(settings_of(settings, path, lowest))))
+            lowest = len;
+    }
+    return lowest;
+}
+
+/* A quota further up may be someone else's to set, so it is only mentioned. */
 static void cure(const struct situation *situation, struct finding *finding, const struct activity *spender,
                  size_t fullest)
 {
@@ -75,22 +84,21 @@ static void cure(const struct situation *situation, struct finding *finding, con
             terms_resize_pod(cure, spender, "limits", cpus > 0 ? cpus : (double)situation->settings->n_cpus);
         return;
     }
+
+    size_t ceiling = find_ceiling(situation->settings, path, fullest);
+    double ceiling_cpus = quota_cpus(settings_of(situation->settings, path, ceiling));
+    bool is_capped = ceiling > 0 && (cpus == 0 || cpus > ceiling_cpus);
+    cpus = is_capped ? ceiling_cpus : cpus;
     terms_advise_path(cure, cpus > 0 ? "Raise the CPU quota of @" : "Remove the CPU quota of @", path, fullest);
     if (spender != finding->verdict.victim)
         terms_advise(cure, ", or move @ out of it.", spender);
     else
         buf_puts(&cure->advice, ", or run fewer threads in it.");
-
-    size_t tight[PATH_MAX / 2], n = 0;
-    for (size_t len = fullest; len > 1 && n < ARRAY_SIZE(tight); len = cgroup_parent_len(path, len)) {
-        double present = quota_cpus(settings_of(situation->settings, path, len));
-
-        if (present > 0 && (cpus == 0 || present < cpus))
-            tight[n++] = len;
-    }
-    /* cgroup v1 refuses a quota above the parent's. */
-    while (n-- > 0)
-        terms_set_quota(cure, situation->settings, path, tight[n], cpus);
+    if (is_capped)
+        terms_advise_path(cure, " It needs more than the quota of @ allows, so raise that too if you can.", path,
+                          ceiling);
+    if (cpus == 0 || cpus > quota_cpus(settings_of(situation->settings, path, fullest)))
+        terms_set_quota(cure, situation->settings, path, fullest, cpus);
 }
 
 /* Returns the cgroup that spent the most. */

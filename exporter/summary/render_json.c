@@ -62,7 +62,8 @@ static void put_cure(struct buf *out, const struct cure *cure)
 
     FOR_EACH_LINE (command, &cure->commands)
         buf_printf(&text, "%s%s", text.len > 0 ? " && " : "", command);
-    buf_printf(&text, "%s%s", text.len > 0 ? "  # " : "", cure->advice.data);
+    /* An interactive zsh has no comments, and there the command ":" swallows the advice. */
+    buf_printf(&text, "%s%s", text.len > 0 ? " && : # " : "", cure->advice.data);
     json_open(out, "cure", '{');
     json_text(out, "action", cure->action);
     put_lines(out, "cgroups", &cure->cgroups);

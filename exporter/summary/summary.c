@@ -11,7 +11,7 @@
 #include "exporter/summary/wording.h"
 
 /* Some verdicts give no finding, so the settings are read for more than FINDINGS_MAX. */
-#define VERDICTS_WITH_SETTINGS (2 * FINDINGS_MAX)
+#define VERDICTS_WITH_SETTINGS ((size_t)2 * FINDINGS_MAX)
 
 #define NOTABLE_WAIT_US (US_PER_SECOND / 20)
 
@@ -64,6 +64,20 @@ static void tell_longest_wait(struct finding *finding)
     }
 }
 
+/* A merged name's path is a glob, which is no cgroup either. */
+static void withhold_if_gone(const struct settings *settings, struct finding *finding)
+{
+    FOR_EACH_LINE (path, &finding->cure.cgroups) {
+        const struct cgroup_settings *own = settings_of(settings, path, strlen(path));
+
+        if (own->path && !own->exists && finding->cure.commands.len > 0) {
+            buf_free(&finding->cure.commands);
+            terms_advise_path(&finding->cure, " There is no cgroup @ now, so this is for the next time.", path,
+                              strlen(path));
+        }
+    }
+}
+
 static bool is_blamed(const struct summary *summary, const struct activity *cgroup)
 {
     for (size_t i = 0; cgroup->name && i < summary->n_findings; i++)
@@ -94,6 +108,7 @@ static void add_finding(struct summary *summary, const struct verdict *verdict)
     finding->verdict = *verdict;
     (explainers[verdict->cause] ?: explain_system)(summary->situation, finding);
     tell_longest_wait(finding);
+    withhold_if_gone(summary->situation->settings, finding);
     if (is_culprit && verdict->cause == FOUND_NEIGHBOR)
         buf_puts(&finding->text, " It is itself a culprit in a worse finding, so cure that one first.");
     buf_string(&finding->headline);
@@ -132,6 +147,12 @@ static void note_filters(struct summary *summary)
     add_note(summary, " is measured. The rest of the node may be busy.");
 }
 
+static double paused_share(const struct window *window)
+{
+    return share_of(window_get(window, SUBJECT_NODE, NODE_NAME)->figures.total_us * NS_PER_US,
+                    window->to_ns - window->from_ns);
+}
+
 static void add_notes(struct summary *summary)
 {
     const struct situation *situation = summary->situation;
@@ -139,6 +160,10 @@ static void add_notes(struct summary *summary)
     uint64_t n_dropped = 0, n_switches = window_get(window, SUBJECT_NODE, NODE_NAME)->figures.count;
 
     note_filters(summary);
+    if (paused_share(window) > 0) {
+        buf_printf(&summary->notes, "Measuring was paused for about %.0f%%", 100 * paused_share(window));
+        add_note(summary, " of this time.");
+    }
     if (situation->lacks_settings)
         add_note(summary, "The cgroups' settings could not be read, so the cures assume the defaults.");
     if (!situation->has_cgroups && situation->state < STATE_OFF)
@@ -176,6 +201,10 @@ static void conclude(struct summary *summary)
     const struct situation *situation = summary->situation;
 
     summary->headline = summary->n_findings > 0 ? summary->findings[0].headline.data : "No scheduling problem found";
+    if (summary->n_findings == 0 && paused_share(situation->window) > 0.5) {
+        summary->level = LEVEL_WARN;
+        summary->headline = "Measuring was paused";
+    }
     if (situation->state == STATE_MEASURING || (situation->is_past && situation->state < STATE_OFF))
         return;
     summary->level = MAX(summary->level, LEVEL_WARN);

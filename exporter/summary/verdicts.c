@@ -33,6 +33,8 @@
 #define FROZEN_US (US_PER_SECOND / 10)
 #define LONG_STARVED_US (5 * US_PER_SECOND)
 
+#define BRIEF_JOB_US (3 * US_PER_SECOND)
+
 #define OWN_WAKEUPS_RATE 0.02
 #define BLOCKED_RATE 0.25
 #define IOWAIT_SHARE 0.75
@@ -197,6 +199,8 @@ static void add_verdict(const struct suspect *suspect, struct verdict verdict, s
     bool is_own_doing = verdict.cause == FOUND_SELF || verdict.cause == FOUND_BLOCKED;
 
     verdict.victim = suspect->activity;
+    verdict.is_batch = !is_interactive(suspect) && 20 * suspect->figures->slow_wakeups_us < suspect->waited_us &&
+                       suspect->activity->oldest_us < STARVED_US;
     verdict.harm = verdict.share * MIN(0.5 + 0.5 * rate_of(suspect, verdict.lost_us) / MAJOR_RATE, 1) *
                    (is_interactive(suspect) ? 1 : 0.25) * (is_own_doing ? 0.25 : 1) *
                    (is_service(suspect->activity) ? 1 : 0.1);
@@ -293,7 +297,9 @@ void verdicts_find(const struct situation *situation, struct buf *verdicts)
                                   activity_runnable_us(one),
                                   activity_count(one)};
 
-        if (situation->only && situation->only != one)
+        /* A job that came and went within seconds cannot be helped any more. */
+        if (situation->only ? situation->only != one
+                            : one->flags & ACTIVITY_HAS_ENDED && suspect.runnable_us < BRIEF_JOB_US)
             continue;
         split_losses(&suspect);
         for (enum finding_cause cause = 0; cause <= FOUND_UNKNOWN; cause++)

@@ -63,8 +63,8 @@ def test_it_shows_the_softirq_time_of_a_sender_and_not_of_a_spinner(live):
             for load in loads:
                 load.start()
             report = live.run(f"{live.program('sched_exporter')} --report 1s {DEEP} --filter.cgroup={tree.name}").stdout
-    lost = {(cgroup, by): int(percent)
-            for by, section in re.findall(r"^Who lost time to (?:the )?(\w+) while on a CPU\n((?:  .*\n)*)", report, re.M)
+    sections = re.findall(r"^Who lost time to (?:the )?(\w+) while on a CPU\n((?:  .*\n)*)", report, re.M)
+    lost = {(cgroup, by): int(percent) for by, section in sections
             for cgroup, percent in re.findall(r"^  (\S+): .*, (\d+)% of its .* on a CPU$", section, re.M)}
     sender_share, spinner_share = (lost.get((one.name, "interrupts"), 0) / (100 - lost.get((one.name, "hypervisor"), 0))
                                    for one in (sender, spinner))

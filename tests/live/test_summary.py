@@ -102,7 +102,9 @@ def test_a_bad_question_is_told_why(exporter, query, status, hint):
 def test_a_paused_exporter_does_not_say_ok(exporter):
     exporter.request("/-/pause", "POST")
     summary = get(exporter, seconds=1)
+    wait_for_ticks(exporter, 1)
     exporter.request("/-/resume", "POST")
+    assert get(exporter, seconds=1, ago=0)["headline"] == "Measuring was paused"
     assert (summary["state"], summary["headline"]) == ("paused", "Measuring is paused") and summary["level"] != "ok"
 
 
@@ -114,15 +116,15 @@ def test_a_cure_is_safe_to_paste_whatever_the_names(exporter, tree, cpu, name, t
         return found and found[0]["cause"] == "neighbor" and found[0]["cure"]
 
     api, hog = tree.make_all(f"victim{HOSTILE.index(name)}", name)
-    with ready(api.workload("spin", seconds=60, cpu=cpu, nice=-10),
-               hog.workload("spin", count=3, seconds=60, cpu=cpu, nice=-10)) as loads:
+    with ready(api.workload("ticker", seconds=60, pause=0.001, busy=0.0003, cpu=cpu, nice=-5),
+               hog.workload("spin", count=8, seconds=60, cpu=cpu, nice=-15)) as loads:
         for load in loads:
             load.start()
         wait_for(lambda: api.name in [one["cgroup"] for one in get(exporter, seconds=1)["cgroups"]], interval=0.2)
         cure = wait_for(find_cure, what="a finding", interval=0.2)
 
     # Files are written and read in a copy of the tree, and not in the real one.
-    line = cure["text"].replace(tree.mount, "root").replace("#", "\\#", "  # " in cure["text"] and "#" not in name)
+    line = cure["text"].replace(tree.mount, "root").replace(" : # ", " : \\# ")
     for cgroup in (api, hog):
         (folder := tmp_path / f"root{cgroup.name}").mkdir(parents=True)
         (folder / "cgroup.threads").write_text(f"{cgroup.name}\n")

@@ -176,9 +176,28 @@ TEST(a_flood_of_names_shortens_the_history_and_an_open_window_keeps_its_own)
     assert_in_range(history.records[0].from_ns / NS_PER_SECOND, 200, 290);
 }
 
+TEST(a_hog_that_comes_late_displaces_small_steady_culprits)
+{
+    for (uint64_t second = 1; second <= 300; second++) {
+        struct activity api = {SUBJECT_CGROUP, history_word(&history, "/api")};
+
+        for (uint64_t daemon = 0; daemon < ARRAY_SIZE(api.culprits); daemon++)
+            tally_add(TALLIES(api.culprits), numbered("/daemon", daemon), 2000);
+        tally_add(TALLIES(api.culprits), numbered("/hog", 0), second > 200 ? 300000 : 0);
+        history_put(&history, &api);
+        history_close_record(&history, second * NS_PER_SECOND);
+    }
+
+    struct window window = read_seconds(0, 300);
+    assert_string_equal(window.activities->culprits[0].name, "/hog0");
+    assert_int_equal(window.activities->culprits[0].us, 100 * 300000);
+    history_release(&history, &window);
+}
+
 #define WITH_HISTORY(test) cmocka_unit_test_setup_teardown(test, open_history, close_history)
 
-RUN_TESTS(WITH_HISTORY(every_field_survives_packing), CASE(a_full_tally_keeps_the_largest),
+RUN_TESTS(WITH_HISTORY(a_hog_that_comes_late_displaces_small_steady_culprits),
+          WITH_HISTORY(every_field_survives_packing), CASE(a_full_tally_keeps_the_largest),
           WITH_HISTORY(a_small_node_keeps_every_second_and_a_wait_is_ongoing_only_at_its_tick),
           WITH_HISTORY(five_hundred_busy_cgroups_fit_for_15_minutes_and_lose_no_time),
           WITH_HISTORY(a_flood_of_names_shortens_the_history_and_an_open_window_keeps_its_own))
