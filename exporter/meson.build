@@ -131,7 +131,19 @@ foreach name : collectors
 endforeach
 
 page = custom_target(
-  input: 'commands/page.html',
+  input: 'commands/page/index.html',
+  depend_files: files(
+    'commands/page/api.js',
+    'commands/page/cgroups.js',
+    'commands/page/dom.js',
+    'commands/page/findings.js',
+    'commands/page/format.js',
+    'commands/page/heatmap.js',
+    'commands/page/main.js',
+    'commands/page/share.js',
+    'commands/page/style.css',
+    'commands/page/tables.js',
+  ),
   output: 'page.inc',
   command: [find_program('../scripts/embed'), '@INPUT@'],
   capture: true,

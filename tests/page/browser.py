@@ -12,9 +12,14 @@ from harness.machine import find_tool
 from harness.process import TIMEOUT
 from harness.wait import wait_for
 
+# Browsers trust plain HTTP from a loopback address, but not from a name that leads there.
+INSECURE_HOST = "node7.test"
+LEFT, RIGHT, HOME, END, ESCAPE, ENTER = "\ue012", "\ue014", "\ue011", "\ue010", "\ue00c", "\ue007"
+
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--window-size=1200,900",
+         f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+         "--window-size=1200,900",
          # Otherwise every navigation starts a new process.
          "--disable-site-isolation-trials", "--disable-back-forward-cache",
          "--disable-features=RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess"]
@@ -24,10 +29,12 @@ READ = """
 const visible = selector => [...document.querySelectorAll(selector)].filter(node => node.checkVisibility());
 const texts = selector => visible(selector).map(node => node.textContent);
 const rows = id => visible(`#${id} tbody tr`).map(row => [...row.cells].map(cell => cell.innerText.trim()));
-return {state: document.body.dataset.state, text: document.body.innerText, verdict: texts("#verdict")[0],
-        because: texts("#because")[0], tiles: texts("#tiles b"), quantiles: rows("quantiles"), victims: rows("victims"),
-        stalls: rows("stalls"), axes: texts("#heatmap text"),
-        cells: [...document.querySelectorAll("#heatmap title")].map(node => node.textContent)};
+const tables = ["waits", "cgroups", "stalls", "oncpu", "offcpu", "softirqs", "functions", "hits"];
+return {state: document.body.dataset.state, text: document.body.innerText, headline: texts("#headline")[0],
+        window: texts("#window")[0], reason: texts("#reason")[0], notes: texts("#notes li"),
+        findings: texts(".finding > :first-child"), tiles: texts("#tiles b"), axes: texts("#heatmap text"),
+        cells: visible(".cells").map(path => path.getAttribute("d")).join("").split("z").length - 1,
+        ...Object.fromEntries(tables.map(id => [id, rows(id)]))};
 """
 
 
@@ -65,6 +72,36 @@ class Browser:
     def read(self):
         return self.run(READ)
 
+    def point(self, selector, across=0.5, down=0.5, clicks=0):
+        """Moves the mouse to that share of an element's width and height."""
+        x, y = self.run("""const node = document.querySelector(arguments[0]);
+            node.scrollIntoView({block: "nearest"});
+            const box = node.getBoundingClientRect();
+            return [box.x + box.width * arguments[1], box.y + box.height * arguments[2]]""", selector, across, down)
+        if not clicks:
+            self.devtools("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        for kind in ("mousePressed", "mouseReleased") if clicks else ():
+            self.devtools("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=clicks)
+
+    def click(self, selector, across=0.5):
+        self.point(selector, across, clicks=1)
+
+    def press(self, key):
+        self.call("/actions", actions=[{"type": "key", "id": "keyboard", "actions": [
+            {"type": "keyDown", "value": key}, {"type": "keyUp", "value": key}]}])
+
+    def enter(self, name, value):
+        """Sets the input or select with this id."""
+        self.run("""const node = document.getElementById(arguments[0]);
+            node.value = arguments[1];
+            for (const kind of ["input", "change"]) node.dispatchEvent(new Event(kind))""", name, value)
+        return self.read()
+
+    def paste(self):
+        self.run("document.onpaste = event => window.pasted = event.clipboardData.getData('text')")
+        self.devtools("Input.dispatchKeyEvent", type="keyDown", commands=["paste"])
+        return self.run("return window.pasted")
+
     def until(self, state, condition=lambda page: True):
         seen = {}
 
@@ -73,7 +110,7 @@ class Browser:
             return seen["state"] == state and condition(seen)
 
         try:
-            wait_for(reached, what=f"the page to be {state}")
+            wait_for(reached, what=f"the page to be {state}", interval=0.02)
         except TimeoutError as error:
             error.add_note(f"{seen['text']}\n{self.errors()}")
             raise

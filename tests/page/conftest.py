@@ -1,6 +1,9 @@
 import pytest
 
+from harness.blame import DEEP
+from harness.exporter import Exporter
 from harness.wait import wait_for
+from page import canned
 from page.browser import chromium
 from page.proxy import Proxy
 
@@ -19,19 +22,19 @@ window.advance = ms => {
 
 
 class Stepped:
-    """The page on a clock that only the test moves, so that its rates are exact and no test waits for a poll."""
+    """The page on a clock that only the test moves, so that no test waits for a poll."""
 
     def __init__(self, browser, proxy):
         self._browser = browser
         self._proxy = proxy
 
-    def open(self, exporter):
+    def open(self, exporter, origin=None):
         self._proxy.exporter = exporter
-        self._browser.open(self._proxy.origin + self._proxy.prefix)
+        self._browser.open((origin or self._proxy.origin) + self._proxy.prefix)
         return self.settled()
 
     def settled(self):
-        wait_for(lambda: self._browser.run("return delays()") == [1000], what="the poll to end", interval=0.01)
+        wait_for(lambda: 1000 in self._browser.run("return delays()"), what="the poll to end", interval=0.01)
         return self._browser.read()
 
     def advance(self, seconds):
@@ -48,6 +51,12 @@ def browser(host):
         yield browser
 
 
+@pytest.fixture(scope="package")
+def exporter(live):
+    with Exporter(live, DEEP, "--web.enable-lifecycle") as exporter:
+        yield exporter
+
+
 @pytest.fixture
 def proxy(browser):
     with Proxy() as proxy:
@@ -60,3 +69,13 @@ def stepped(browser, proxy):
     script = browser.devtools("Page.addScriptToEvaluateOnNewDocument", source=f"{{{CLOCK}}}")
     yield Stepped(browser, proxy)
     browser.devtools("Page.removeScriptToEvaluateOnNewDocument", **script)
+
+
+@pytest.fixture
+def show(exporter, proxy, stepped):
+    """Opens the page on a canned summary with these fields, and a canned history."""
+    def show(origin=None, **fields):
+        proxy.canned = {"/summary": canned.summary(**fields), "/history": canned.History()}
+        return stepped.open(exporter, origin)
+
+    return show

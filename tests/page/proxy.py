@@ -2,7 +2,11 @@
 
 import contextlib
 import http.server
+import json
 import threading
+import urllib.parse
+
+from harness.exporter import Response
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -14,13 +18,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         proxy.answering.wait()
         # The browser then sees the connection close, as when an exporter dies.
         with contextlib.suppress(OSError):
-            if (text := proxy.canned.get(path.partition("?")[0])) is not None:
-                status, kind, body = 200, "text/plain", text.encode()
-            else:
-                status, headers, body = proxy.exporter.request(path, headers={"Accept": self.headers["Accept"]})
-                kind = headers["Content-Type"]
+            status, headers, body = proxy.answer(path)
             self.send_response(status)
-            self.send_header("Content-Type", kind)
+            for name in {"Content-Type", "Location"}.intersection(headers):
+                self.send_header(name, headers[name])
             self.end_headers()
             self.wfile.write(body)
 
@@ -29,7 +30,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Proxy(http.server.ThreadingHTTPServer):
-    """`canned` maps a route to a text that replaces the exporter's. Requests hang while `answering` is clear."""
+    """Requests hang while `answering` is clear.
+
+    `canned` maps a route to what replaces the exporter's answer: a Response, data for JSON, or a function that makes
+    either from the query's parameters.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -40,6 +45,16 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.answering = threading.Event()
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def answer(self, path):
+        route, _, query = path.partition("?")
+        if (answer := self.canned.get(route)) is None:
+            return self.exporter.request(path)
+        if callable(answer):
+            answer = answer(**dict(urllib.parse.parse_qsl(query)))
+        if isinstance(answer, Response):
+            return answer
+        return Response(200, {"Content-Type": "application/json"}, json.dumps(answer).encode())
 
     def __exit__(self, *exception):
         self.answering.set()
