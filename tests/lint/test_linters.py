@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ QUICK_SECONDS, LEAST_TIDY_SECONDS = 50, 10
 PYTHON = sorted({*files_ending(".py"), *scripts_for("python3")})
 TYPED = [path for path in PYTHON if path.parts[0] != "tests"]
 SHELL = sorted({*files_ending(".sh"), *scripts_for("/sh", " sh", "bash")})
+PAGE = Path("exporter/commands/page")
 
 
 def on(files):
@@ -50,6 +52,12 @@ def test_flake8(files):
 @on(selected(TYPED, *TYPED))
 def test_mypy(files):
     check("mypy", "--strict", "--scripts-are-modules", f"--cache-dir={BUILD}/mypy", *files)
+
+
+# The page's scripts share one scope, so they are checked together.
+@on(selected([PAGE / "tsconfig.json"], *files_ending(".js", ".d.ts")))
+def test_tsc(files):
+    check("tsc", "--project", *files)
 
 
 @on(sources_to_tidy())
