@@ -61,10 +61,13 @@ class Browser:
         return self.call("/goog/cdp/execute", cmd=command, params=params)
 
     def open(self, url):
-        self.call("/url", url="about:blank")
+        self.call("/url", url=url)
+
+    def leave(self):
+        """Closes the page, and forgets its requests and errors."""
+        self.open("about:blank")
         self.requests()
         self.errors()
-        self.call("/url", url=url)
 
     def run(self, script, *args):
         return self.call("/execute/sync", script=script, args=args)

@@ -58,10 +58,9 @@ def exporter(live):
 
 
 @pytest.fixture
-def proxy(browser):
+def proxy():
     with Proxy() as proxy:
         yield proxy
-        browser.open("about:blank")
 
 
 @pytest.fixture

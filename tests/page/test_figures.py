@@ -15,7 +15,7 @@ def test_it_leads_with_the_findings_and_notes_as_the_exporter_words_them(show, b
     notes = ["Only tasks that match --filter.cgroup=/a are measured."]
     page = show(findings=[finding(f"/{i}", f"Finding {i}.") for i in range(20)], more_findings=7, notes=notes)
     assert re.search(r"db.service is delayed by build.service.*--filter.cgroup=/a.*Finding 0\..*What to do: Raise its "
-                     r"CPU weight\..*app.slice CPUWeight=1000\nsystemctl.*Finding 1\..*18 more findings.*How long",
+                     r"CPU weight\..*app.slice CPUWeight=1000\nsystemctl.*Finding 1\..*18 more.*How long",
                      page["text"], re.S)
     assert page["notes"] == notes and browser.run("return headline.className") == "bad"
     browser.click("#findings [data-action=expand]")
@@ -127,6 +127,7 @@ def everywhere(name):
 
 
 def test_names_stay_text_and_the_policy_forbids_markup_and_other_origins(show, browser, proxy):
+    browser.leave()
     assert show(**everywhere(HTML))["text"].count(HTML) == 15
     assert browser.run("return document.images.length") == 0 and browser.errors() == []
     assert browser.run("try { document.body.innerHTML = '<b>' } catch (error) { return error.name }") == "TypeError"

@@ -48,6 +48,7 @@ def test_a_real_hog_is_named_as_text_and_nothing_leaves_the_origin(live, browser
             assert spinner.readline() == "ready"
             waiter.start()
             spinner.send()
+            browser.leave()
             browser.open(proxy.origin)
             task = f"{TASK_HTML} {hog.name} tid {spinner.pid}"
             page = browser.until("live", lambda page: any(re.match("/?api .*<img", one) for one in page["findings"])

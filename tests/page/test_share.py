@@ -45,6 +45,7 @@ def test_a_saved_view_shows_the_same_without_the_exporter(show, browser, tmp_pat
     file = tmp_path / "sched-node7-20270115T080000Z.html"
     wait_for(lambda: file.exists() and file.stat().st_size, what="the download")
 
+    browser.leave()
     browser.open(file.as_uri())
     saved = browser.read()
     for part in "headline", "findings", "tiles", "cells", "axes", "waits", "stalls", "oncpu":

@@ -101,5 +101,5 @@ const shortened = (list, items, few) => expanded.has(list) ? items : items.slice
 /** @type {(list: string, count: number, few: number) => Child[]} */
 const expander = (list, count, few) => count <= few ? [] : [
   el("button", {"data-action": "expand", value: list}, expanded.has(list) ? "Show fewer" : `Show all ${count}`),
-  expanded.has(list) ? "" : el("p", {class: "dim"}, `${count - few} more ${list} not shown.`),
+  expanded.has(list) ? "" : el("p", {class: "dim"}, `${count - few} more not shown.`),
 ];

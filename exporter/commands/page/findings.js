@@ -19,16 +19,17 @@ function drawFindings({findings, more_findings}) {
   const isCut = more_findings > 0 && shown.length == findings.length;
   patch($("findings"), ...shown.map(findingCard),
     el("div", {class: "more"}, ...expander("findings", findings.length, FEW_FINDINGS),
-       isCut ? el("p", {class: "dim"}, `The exporter left out ${more_findings} lesser findings.`) : ""));
+       isCut ? el("p", {class: "dim"}, `The exporter left out ${more_findings} more.`) : ""));
 }
 
 /** @type {(summary: Summary) => void} */
 function drawTiles({waits: [all, wakeups], seconds, cpus, longest_wait_seconds, oldest_wait_seconds}) {
   patch($("tiles"), ...[
-    [wakeups.count ? percent(wakeups.slow_share) : NONE, "of wakeups wait over 7.8 ms"],
+    [wakeups.count ? percent(wakeups.slow_share) : NONE, "of wakeups wait over 7.8\u00a0ms"],
     [duration(wakeups.p99), "p99 wait after a wakeup"],
     [duration(Math.max(longest_wait_seconds, oldest_wait_seconds) || null),
      oldest_wait_seconds > longest_wait_seconds ? "longest wait, and not over" : "longest wait"],
-    [seconds ? (all.seconds / seconds).toFixed(2) : NONE, `threads waiting, on ${cpus} CPU${cpus == 1 ? "" : "s"}`],
+    [seconds ? (all.seconds / seconds).toFixed(2) : NONE,
+     `threads waiting, on\u00a0${cpus}\u00a0CPU${cpus == 1 ? "" : "s"}`],
   ].map(([value, label]) => el("p", {}, el("b", {}, value), " ", small(label))));
 }

@@ -71,11 +71,11 @@ function heatCells(decades) {
 
 /** @type {() => Element[]} */
 function heatAxes() {
-  const marks = [0, 3, 7, 10, SLOW_ROW, 17, 20].flatMap(row => [
+  const marks = [0, 3, 7, 10, SLOW_ROW, 16, 20].flatMap(row => [
     shape("path", {d: `M${LEFT_PX - 3} ${rowTop(row)}h${plot.width + 3}`, ...row == SLOW_ROW
       ? {stroke: "var(--bad)", "stroke-dasharray": "5 3"} : {stroke: "var(--dim)", opacity: 0.2}}),
     shape("text", {x: LEFT_PX - 6, y: rowTop(row) + 4, "text-anchor": "end"},
-          duration(+rowBound(row).toPrecision(row == SLOW_ROW ? 2 : 1))),
+          duration(+rowBound(row).toPrecision(2))),
   ]);
   const step = plot.seconds / (plot.width < 420 ? 3 : 5);
   const tick = [15, 20, 60, 120, 180, 300].find(s => s >= step) ?? step;
