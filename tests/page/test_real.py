@@ -6,9 +6,10 @@ import shlex
 
 import pytest
 
-from harness.blame import CAUSE, DEEP, named
+from harness.blame import CAUSE, named
 from harness.cgroups import Tree
 from harness.exporter import Exporter
+from harness.priority import favor
 from harness.wait import wait_for
 from harness.workload import ready, run_together
 from page import canned
@@ -44,8 +45,9 @@ def test_a_real_hog_is_named_as_text_and_nothing_leaves_the_origin(live, browser
         link = f"{live.tmpdir()}/{TASK_HTML}"
         live.run(shlex.join(["ln", "-s", live.program("workload"), link]))
         command = shlex.join([link, "spin", "--seconds=60", "--cpu=0", "--nice=-10", f"--cgroup={hog.folder}"])
-        with victim.workload("spin", seconds=60, cpu=0) as waiter, live.spawn(command) as spinner:
+        with victim.workload("spin", seconds=60, cpu=0, nice=-1) as waiter, live.spawn(command) as spinner:
             assert spinner.readline() == "ready"
+            favor(spinner.pid, -10)
             waiter.start()
             spinner.send()
             browser.leave()
@@ -80,9 +82,9 @@ def test_a_real_hog_is_named_as_text_and_nothing_leaves_the_origin(live, browser
 
 
 def test_waiting_and_running_times_agree_with_the_kernel(live, proxy, stepped):
-    with Tree(live) as tree, Exporter(live, DEEP, *tree.as_hierarchy()) as exporter:
+    with Tree(live) as tree, Exporter(live, *tree.as_hierarchy()) as exporter:
         victim, = named(exporter, *tree.make_top("/pool"))
-        with ready(*(victim.workload("spin", seconds=0.5, cpu=0) for _ in range(3))) as workloads:
+        with ready(*(victim.workload("spin", seconds=0.5, cpu=0, nice=-1) for _ in range(3))) as workloads:
             reports = run_together(workloads)
         ended = get(exporter, "/history")["now_unix"]
         summary = wait_for(lambda: (one := get(exporter, "/summary?seconds=900"))["to_unix"] > ended and one)

@@ -15,7 +15,7 @@ SPIKE = 9.5 / 60
 
 
 def summary_of_window(seconds, to=None):
-    """Widens the window to whole records, as the exporter does. The headline has its end."""
+    """The headline has the length and the end of the window that was asked for."""
     if to is None:
         return canned.summary()
     return canned.summary(to_unix=round(float(to)), seconds=round(float(seconds)), state="paused",

@@ -47,10 +47,8 @@ async function getJson(route, parameters, list, signal) {
  */
 function getSummary(period, signal) {
   if (!period) return getJson("/summary", {seconds: "10"}, "findings", signal);
-  // The exporter widens a window to whole records. Ends that lie inside the period keep its neighbors out.
-  const margin = 0.01, seconds = Math.max(1, period.to_unix - period.from_unix - 2 * margin);
-  const to = period.to_unix - margin;
-  return getJson("/summary", {to: to.toFixed(3), seconds: seconds.toFixed(3)}, "findings", signal);
+  const seconds = Math.max(1, period.to_unix - period.from_unix);
+  return getJson("/summary", {to: period.to_unix.toFixed(3), seconds: seconds.toFixed(3)}, "findings", signal);
 }
 
 /** @typedef {WaitHistory & {seconds: number, askedMs: number}} KeptHistory */
