@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from page import canned
 from page.canned import amounts, cgroup, distribution, finding, stall, task
 from page.reading import by_name, names
@@ -108,12 +106,12 @@ def test_the_search_finds_any_cgroup_however_it_is_typed(show, browser):
     assert "No cgroup matches “nginx”." in browser.enter("search", "nginx")["text"]
 
 
-@pytest.mark.parametrize("has_profiles", [False, True])
-def test_a_cgroup_links_to_its_profile_if_there_are_profiles(show, browser, proxy, has_profiles):
+def test_a_cgroup_links_to_its_profile_if_there_are_profiles(show, browser, proxy, stepped):
     proxy.prefix = "/nodes/a"
-    show(has_profiles=has_profiles, cgroups=[cgroup("shop/cart", path="/pods/a&b"), cgroup("other", path="")])
-    links = browser.run("return [...cgroups.querySelectorAll('a')].map(a => a.href)")
-    assert [link for link in links if "/stalls?" not in link] == has_profiles * [
+    assert "profile" not in show(cgroups=[cgroup("shop/cart", path="/pods/a&b"), cgroup("other", path="")])["text"]
+    proxy.canned["/summary"]["has_profiles"] = True
+    stepped.step()
+    assert browser.run("return [...cgroups.querySelectorAll('a[download]')].map(a => a.href)") == [
         f"{proxy.origin}/nodes/a/debug/pprof/offcpu?seconds=10&cgroup=%2Fpods%2Fa%26b"]
 
 

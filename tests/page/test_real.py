@@ -56,6 +56,8 @@ def test_a_real_hog_is_named_as_text_and_nothing_leaves_the_origin(live, browser
             page = browser.until("live", lambda page: any(re.match("/?api .*<img", one) for one in page["findings"])
                                  and any(row[-1].startswith(task) for row in page["stalls"]))
             summary, history = get(proxy.exporter, "/summary"), get(proxy.exporter, "/history")
+            # One poll later, the newest column is sure to have the hog.
+            browser.until("live", lambda later: later["window"] != page["window"])
             browser.run("heatmap.focus()")
             browser.press(END)
             past = browser.until("past")

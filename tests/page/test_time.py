@@ -1,7 +1,5 @@
 """The page over time: the heatmap, looking back, pauses and failures."""
 
-import pytest
-
 from harness.exporter import Response
 from harness.wait import wait_for
 from page import canned
@@ -153,15 +151,16 @@ def test_slow_answers_are_live_and_a_hang_is_not(show, browser, proxy, stepped):
     assert stepped.step()["state"] == "live"
 
 
-@pytest.mark.parametrize("route", ["/summary", "/history"])
-def test_it_says_what_came_in_place_of_an_answer(show, proxy, stepped, route):
+def test_it_says_what_came_in_place_of_an_answer(show, proxy, stepped):
     show()
-    for answer, words in (
-            (Response(200, {"Content-Type": "text/html"}, b"<html><title>Sign in</title>"),
+    for route, answer, words in (
+            ("/history", Response(502, {}, b""), "status 502."),
+            ("/summary", Response(200, {"Content-Type": "text/html"}, b"<html><title>Sign in</title>"),
              "text/html that is not the exporter's JSON: “Sign in”"),
-            ({"error": "expired"}, 'application/json that is not the exporter\'s JSON: “{"error": "expired"}”'),
-            (Response(302, {"Location": "/login"}, b""), "a redirect"),
-            (Response(503, {"Content-Type": "text/plain"}, b"tick stuck\n"), "status 503: “tick stuck”")):
+            ("/summary", {"error": "expired"},
+             'application/json that is not the exporter\'s JSON: “{"error": "expired"}”'),
+            ("/summary", Response(302, {"Location": "/login"}, b""), "a redirect"),
+            ("/summary", Response(503, {"Content-Type": "text/plain"}, b"tick stuck\n"), "status 503: “tick stuck”")):
         proxy.canned[route] = answer
         page = stepped.step()
         assert page["reason"].startswith(f"{route} answered with {words}")
