@@ -30,7 +30,7 @@ def test_every_name_used_is_exported():
 
 
 def test_causes_have_the_colors_of_the_page():
-    on_page = dict(re.findall(r'(\w+): \["(#\w+)"', (ROOT / "exporter/commands/page.html").read_text()))
+    on_page = dict(re.findall(r'(\w+): \["(#\w+)"', (ROOT / "exporter/commands/page/cgroups.js").read_text()))
     graphs = [query.panel for board in BOARDS for query in queries(board)
               if query.target["legendFormat"] in ("{{cause}}", "{{by}}")]
     assert graphs and on_page
