@@ -20,6 +20,7 @@ NEIGHBOR = chosen(CAUSES.name, 'cause="neighbor"')
 THROTTLED = chosen("sched_cgroup_throttled_seconds_total")
 INTERRUPTED = chosen("sched_cgroup_interrupted_seconds_total")
 ONCPU = chosen("sched_cgroup_oncpu_seconds_total")
+BEHIND_REALTIME = chosen("sched_cgroup_realtime_wait_seconds")
 
 BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", variables=(
     variable("namespace", INFO.select()),
@@ -34,7 +35,7 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
              SHARE, {"ratio": f"{WAITING.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.5)),
         stat("Held up by neighbors per CPU time", "The part of the waiting that others cause. See the culprits.",
              SHARE, {"ratio": f"{NEIGHBOR.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.5)),
-        stat("Throttled per CPU time", "Lost to its own quota. From 10%, raise the limit or use fewer threads.",
+        stat("Throttled per CPU time", "Lost to a CPU quota. From 10%, raise the limit or use fewer threads.",
              SHARE, {"ratio": f"{THROTTLED.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.5)),
         stat("Interrupted share of CPU time", "Went to interrupts or steal. From 10%, its work is noticeably slower.",
              SHARE, {"share": f"{INTERRUPTED.rate()} / {ONCPU.rate()}"}, bad=(0.1, 0.25)),
@@ -52,6 +53,9 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
         graph("Starving now", "The age of a wait that has not ended, from 1 s. Any line is bad.",
               SECONDS, {"{{cgroup}}": top(chosen("sched_cgroup_runqueue_oldest_wait_seconds").gauge(by="cgroup"))},
               empty="No wait above 1 s"),
+        graph("Behind a real-time task", "The longest such wait of the last minute. Above 100 ms, limit the culprit.",
+              SECONDS, {"{{cgroup}} behind {{culprit}}": top(BEHIND_REALTIME.gauge(by="cgroup, culprit"))},
+              empty="No such wait of 10 ms or more", to=TO_CULPRIT),
     ]],
     "Why?": [[
         by_cause("neighbor: raise its weight or CPU request. self: use fewer threads. kernel: see the kernel threads. "

@@ -27,6 +27,7 @@ groups:
       # The share of one CPU's time that goes to softirqs.
       - {record: "sched:softirq:share", expr: vector(0.5)}
 
+      - {record: "sched:realtime:seconds", expr: vector(0.1)}
       - {record: "sched:starved:seconds", expr: vector(5)}
       - {record: "sched:hung:seconds", expr: vector(60)}
 
@@ -145,7 +146,7 @@ groups:
           description: "{{ $value | humanizePercentage }} of wakeups on {{ $labels.instance }} wait more than 8 ms."
           runbook: docs/alerts.md#schednodelatencyhigh
 
-      # "kernel" and "other" are not services. A cgroup with less than a tenth of the blame is not named.
+      # "kernel" and "other" are not services. The main culprit has a tenth of the blame or more, and more than "rest".
       - alert: SchedServiceDelayedByNeighbor
         expr: |
           (cgroup:sched_neighbor_wait_seconds:rate5m{cgroup!~"kernel|other"} > scalar(sched:neighbor:floor))
@@ -159,10 +160,28 @@ groups:
             time to neighbors.
             {{- $victim := printf "job=%q, instance=%q, cgroup=%q" $labels.job $labels.instance $labels.cgroup }}
             {{- $all := printf "rate(sched_cgroup_wait_culprit_seconds_total{%s}[5m])" $victim }}
-            {{- $named := printf "rate(sched_cgroup_wait_culprit_seconds_total{%s, culprit!='rest'}[5m])" $victim }}
-            {{- range printf "topk(1, %s > scalar(sum(%s)) / 10)" $named $all | query }}
-            The main culprit is {{ .Labels.culprit }}.{{ end }}
+            {{- range printf "topk(1, %s >= scalar(sum(%s)) / 10)" $all $all | query }}
+            {{ if eq .Labels.culprit "rest" }}The largest part is from many small or short-lived cgroups.
+            {{- else }}The main culprit is {{ .Labels.culprit }}.{{ end }}{{ end }}
           runbook: docs/alerts.md#schedservicedelayedbyneighbor
+
+      # The gauge holds a stall for about a minute. With "for" at 3 minutes, a single one raises no alert.
+      - alert: SchedRealtimeHog
+        expr: |
+          max without (culprit, culprit_namespace) (sched_cgroup_realtime_wait_seconds{cgroup!~"kernel|other"})
+          > scalar(sched:realtime:seconds)
+          and cgroup:sched_neighbor_wait_seconds:rate5m > scalar(sched:neighbor:floor)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: A real-time task freezes another service again and again.
+          description: >-
+            {{ $labels.cgroup }} on {{ $labels.instance }} waits up to {{ $value | humanizeDuration }} at a time
+            behind a real-time task.
+            {{- $victim := printf "job=%q, instance=%q, cgroup=%q" $labels.job $labels.instance $labels.cgroup }}
+            {{- range printf "topk(1, sched_cgroup_realtime_wait_seconds{%s})" $victim | query }}
+            The main culprit is {{ .Labels.culprit }}.{{ end }}
+          runbook: docs/alerts.md#schedrealtimehog
 
       - alert: SchedServiceDelayedByKernel
         expr: |
@@ -177,9 +196,8 @@ groups:
             time to kernel threads.
             {{- $victim := printf "job=%q, instance=%q, cgroup=%q" $labels.job $labels.instance $labels.cgroup }}
             {{- $all := printf "rate(sched_cgroup_wait_kernel_seconds_total{%s}[5m])" $victim }}
-            {{- $named := printf "rate(sched_cgroup_wait_kernel_seconds_total{%s, thread!='rest'}[5m])" $victim }}
-            {{- range printf "topk(1, %s > scalar(sum(%s)) / 10)" $named $all | query }}
-            The main one is {{ .Labels.thread }}.{{ end }}
+            {{- range printf "topk(1, %s >= scalar(sum(%s)) / 10)" $all $all | query }}
+            {{- if ne .Labels.thread "rest" }} The main one is {{ .Labels.thread }}.{{ end }}{{ end }}
           runbook: docs/alerts.md#schedservicedelayedbykernel
 
       - alert: SchedServiceDelayedByInterrupts
@@ -215,10 +233,10 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: A service loses time to its own CPU quota.
+          summary: A service loses time to a CPU quota.
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
-            time to its quota.
+            time to a CPU quota, its own or an ancestor's.
           runbook: docs/alerts.md#schedservicethrottled
 
       # The gauge falls to 0 whenever the task gets to run, so take its maximum over 2 minutes.

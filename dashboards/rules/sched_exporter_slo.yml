@@ -52,12 +52,25 @@ groups:
           sum_over_time(instance:sched_slo_misses:rate5m[3d])
           / sum_over_time(instance:sched_slo_wakeups:rate5m[3d]) / (1 - scalar(sched:slo:objective))
 
+      # The share of each long window for which the node has samples. The alerts divide their thresholds by it, so a new
+      # node has to spend as much of its budget as an old one.
+      - record: instance:sched_slo_coverage:ratio1h
+        expr: clamp_max(count_over_time(instance:sched_slo_wakeups:rate5m[1h:1m]) / 60, 1)
+
+      - record: instance:sched_slo_coverage:ratio6h
+        expr: clamp_max(count_over_time(instance:sched_slo_wakeups:rate5m[6h:2m]) / 180, 1)
+
+      - record: instance:sched_slo_coverage:ratio3d
+        expr: clamp_max(count_over_time(instance:sched_slo_wakeups:rate5m[3d:10m]) / 432, 1)
+
       - alert: SchedLatencyBudgetFastBurn
         expr: |
           (
-            instance:sched_slo_burn:rate1h > 14.4 and instance:sched_slo_burn:rate5m > 14.4
+            instance:sched_slo_burn:rate1h > 14.4 / instance:sched_slo_coverage:ratio1h
+            and instance:sched_slo_burn:rate5m > 14.4
             or
-            instance:sched_slo_burn:rate6h > 6 and instance:sched_slo_burn:rate30m > 6
+            instance:sched_slo_burn:rate6h > 6 / instance:sched_slo_coverage:ratio6h
+            and instance:sched_slo_burn:rate30m > 6
           )
           and instance:sched_slo_wakeups:rate5m > scalar(sched:slo:floor)
         for: 5m
@@ -70,7 +83,8 @@ groups:
 
       - alert: SchedLatencyBudgetSlowBurn
         expr: |
-          instance:sched_slo_burn:rate3d > 1 and instance:sched_slo_burn:rate6h > 1
+          instance:sched_slo_burn:rate3d > 1 / instance:sched_slo_coverage:ratio3d
+          and instance:sched_slo_burn:rate6h > 1
           and avg_over_time(instance:sched_slo_wakeups:rate5m[6h]) > scalar(sched:slo:floor)
         for: 1h
         labels: {severity: warning}

@@ -41,7 +41,8 @@ def loads(victim, hog, cpu):
 def gaps(machine):
     """The metrics for which this scene has no data, each with the reason."""
     reasons = {"sched_cgroup_runqueue_oldest_wait_seconds":
-               "starving a task for over a second takes a real-time hog, which is for guests only"}
+               "starving a task for over a second takes a real-time hog, which is for guests only",
+               "sched_cgroup_realtime_wait_seconds": "a real-time hog is for guests only"}
     if not has_ipi_tracepoints(machine):
         reasons["sched_ipis_total"] = "its tracepoints came with Linux 6.4"
     return reasons

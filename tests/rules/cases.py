@@ -6,6 +6,7 @@ from rules.node import TARGET, Split, cgroup, series, waits
 
 NODE = "SchedNodeLatencyHigh"
 NEIGHBOR = "SchedServiceDelayedByNeighbor"
+REALTIME = "SchedRealtimeHog"
 KERNEL = "SchedServiceDelayedByKernel"
 INTERRUPTS = "SchedServiceDelayedByInterrupts"
 STEAL = "SchedServiceDelayedBySteal"
@@ -43,6 +44,7 @@ class Case(NamedTuple):
 
 
 class Firing(NamedTuple):
+    """`description` is None if it shows that a window has one more sample in Prometheus 2 than in 3."""
     alert: str
     description: str
     labels: dict
@@ -62,8 +64,20 @@ def drops(collector, **reasons):
 
 
 def delayed(share, culprit):
-    named = f" The main culprit is {culprit}." if culprit else ""
+    special = {None: "", "rest": " The largest part is from many small or short-lived cgroups."}
+    named = special.get(culprit, f" The main culprit is {culprit}.")
     return firing(NEIGHBOR, f"{API} on node1 loses {share}% of its runnable time to neighbors.{named}", cgroup=API)
+
+
+def behind_realtime(seconds, culprit, victim=API, neighbor=0.3, instance="node1"):
+    gauge = series("sched_cgroup_realtime_wait_seconds", cgroup=victim, culprit=culprit, instance=instance,
+                   culprit_namespace=f"of-{culprit}")
+    return {gauge: seconds, **cgroup(victim, 0.5, culprits={"/audio": neighbor}, instance=instance)}
+
+
+def frozen(culprit):
+    return firing(REALTIME, f"{API} on node1 waits up to 300ms at a time behind a real-time task. "
+                  f"The main culprit is {culprit}.", cgroup=API)
 
 
 def losing(alert, share, to):
@@ -111,7 +125,7 @@ CASES = [
     Case("a pod at its own quota",
          [(18, {**cgroup(API, 0.5, throttled=3, culprits={"/web": 0.4}, self=0.1),
                 **waits(0, 0, 500, kind="preempted")})],
-         [firing(THROTTLED, f"{API} on node1 loses 75% of its runnable time to its quota.", cgroup=API)],
+         [losing(THROTTLED, 75, "a CPU quota, its own or an ancestor's.")],
          quiet=(NODE, NEIGHBOR, FAST_BURN)),
 
     Case("slow normal and real-time wakeups", [(13, {**waits(470, 0, 10), **waits(0, 0, 20, priority="realtime")})],
@@ -119,13 +133,17 @@ CASES = [
     Case("slow wakeups just under the share", [(13, waits(950, 5, 45))], quiet=(NODE,)),
 
     Case("a hog, and a worse one on another node",
-         [(13, {**cgroup(API, 0.5, culprits={"/hog": 0.15, "/web": 0.05, "rest": 0.3}),
+         [(13, {**cgroup(API, 0.5, culprits={"/hog": 0.25, "/web": 0.05, "rest": 0.2}),
                 **cgroup(API, 90, culprits={"/elsewhere": 5}, instance="node2"),
                 **cgroup("/db", 90, culprits={"/unrelated": 5})})], [delayed(50, "/hog")]),
     Case("culprits that take turns, each for less than the alert's delay",
          [(7, cgroup(API, 0.5, culprits={"/first": 0.5, "/second": 0})),
           (6, cgroup(API, 0.5, culprits={"/first": 0, "/second": 0.5}))], [delayed(50, "/second")]),
     Case("culprits too small to have names", [(13, cgroup(API, 0.5, culprits={"rest": 0.49, "/bystander": 0.01}))],
+         [delayed(50, "rest")]),
+    Case("a small steady culprit beside many short jobs",
+         [(13, cgroup(API, 0.5, culprits={"rest": 0.4, "/steady": 0.1}))], [delayed(50, "rest")]),
+    Case("twelve equal culprits", [(13, cgroup(API, 0.6, culprits={f"/job{n}": 0.05 for n in range(12)}))],
          [delayed(50, None)]),
     Case("a hog beside a service that also has low-priority threads",
          [(13, cgroup(API, 0.5, culprits={"/hog": 0.5}, low_priority=4))], [delayed(50, "/hog")]),
@@ -138,6 +156,17 @@ CASES = [
                 **cgroup("/crowded", 1, self=5), **cgroup("other", 1, throttled=2, culprits={"/hog": 2})})],
          quiet=(NEIGHBOR, THROTTLED)),
 
+    Case("a real-time hog, and longer stalls that cost little elsewhere",
+         [(6, {**behind_realtime(0.3, "/audio"), **behind_realtime(2, "/unrelated", "/db", neighbor=0.04),
+               **behind_realtime(2, "/elsewhere", neighbor=0.04, instance="node2")})], [frozen("/audio")]),
+    Case("real-time hogs that take turns, each for less than the alert's delay",
+         [(3, behind_realtime(0.2, "/first")), (2, behind_realtime(0.3, "/second"))], [frozen("/second")]),
+    Case("one stall behind a real-time task, beside a steady neighbor",
+         [(4, cgroup(API, 0.5, culprits={"/audio": 0.3})), (2, behind_realtime(20, "/audio")),
+          (2, cgroup(API, 0.5, culprits={"/audio": 0.3}))], quiet=(REALTIME,)),
+    Case("waits behind a real-time task that are short, or not a service's",
+         [(8, {**behind_realtime(0.09, "/audio"), **behind_realtime(0.3, "/audio", "other")})], quiet=(REALTIME,)),
+
     Case("faults that are younger than a delay of 10 minutes",
          [(10, {**waits(945, 0, 55), **cgroup(API, 0.5, culprits={"/hog": 0.5}), **softirqs(0.01, 1), UP: None,
                 **cgroup("/db", 0.1, threads={"kswapd": 1}, interrupt=1, steal=1)})],
@@ -147,12 +176,14 @@ CASES = [
          quiet=(THROTTLED, DROPPED)),
 
     Case("reclaim, and worse kernel threads elsewhere",
-         [(13, {**cgroup(API, 0.5, threads={"kswapd": 0.15, "kworker": 0.06, "rest": 0.29}),
+         [(13, {**cgroup(API, 0.5, threads={"kswapd": 0.25, "kworker": 0.06, "rest": 0.19}),
                 **cgroup(API, 90, threads={"kcompactd": 5}, instance="node2"),
                 **cgroup("/db", 90, threads={"ksoftirqd": 5})})],
          [losing(KERNEL, 50, "kernel threads. The main one is kswapd.")], quiet=(NEIGHBOR,)),
     Case("kernel threads too small to have names", [(13, cgroup(API, 0.5, threads={"rest": 0.49, "migration": 0.01}))],
          [losing(KERNEL, 50, "kernel threads.")]),
+    Case("a small steady kernel thread beside many others",
+         [(13, cgroup(API, 0.5, threads={"rest": 0.4, "kswapd": 0.1}))], [losing(KERNEL, 50, "kernel threads.")]),
     Case("interrupts that pass the share only with running and waiting time together",
          [(13, cgroup(API, 0.8, interrupt=0.2, interrupted={"interrupt": 0.2, "steal": 0.04}))],
          [losing(INTERRUPTS, 40, "soft and hard interrupts.")], quiet=(STEAL, NEIGHBOR)),
@@ -210,11 +241,28 @@ CASES = [
          quiet=(DROPPED,)),
     Case("a trickle of drops", [(18, drops("function", lost_return=0.5))], quiet=(DROPPED,)),
 
-    Case("a fifth of wakeups over 1 ms", [(13, waits(800, 200))], [burning(FAST_BURN, "20.0")], quiet=(NODE,)),
-    Case("the same after a time with no wakeups", [(6, waits(0)), (13, waits(800, 200))], [burning(FAST_BURN, "20.0")]),
-    Case("a tenth of wakeups over 1 ms", [(13, waits(900, 100))], [burning(FAST_BURN, "10.0")]),
-    Case("a burst that costs little of the budget", [(45, {}), (12, waits(800, 200))], quiet=(FAST_BURN,)),
-    Case("a burn that has ended", [(12, waits(0, 1000)), (35, {})], quiet=(FAST_BURN,)),
-    Case("a fiftieth of wakeups over 1 ms", [(64, waits(980, 20))], [burning(SLOW_BURN, "2.0")], quiet=(FAST_BURN,)),
-    Case("a node that just meets the objective", [(64, waits(992, 8))], quiet=(SLOW_BURN,)),
+    Case("two bad minutes on a new node", [(3, waits(0, 1000)), (5, {})], quiet=(FAST_BURN,)),
+    Case("the same, once the short window has passed", [(3, waits(0, 1000)), (12, {})], quiet=(FAST_BURN,)),
+    # All wakeups are slow, so 2% of the budget is gone after 9 minutes. The alert's delay follows.
+    Case("a full burn on a new node, too early", [(14, waits(0, 1000))], quiet=(FAST_BURN,)),
+    Case("a full burn on an old node, too early", [(61, {}), (14, waits(0, 1000))], quiet=(FAST_BURN,)),
+    Case("a full burn on a new node", [(17, waits(0, 1000))], [burning(FAST_BURN, "100.0")], quiet=(NODE,)),
+    Case("a full burn on an old node", [(61, {}), (17, waits(0, 1000))], [firing(FAST_BURN, None)]),
+    Case("a full burn after a time with no wakeups", [(6, waits(0)), (17, waits(0, 1000))],
+         [burning(FAST_BURN, "100.0")]),
+    Case("a burn that has ended", [(25, waits(0, 1000)), (35, {})], quiet=(FAST_BURN,)),
+]
+
+HOUR = 60
+# These take hours or days, so they run on the objective's rules alone, and every 5 minutes.
+LONG_CASES = [
+    Case("a fifth of wakeups over 1 ms", [(56, waits(800, 200))], [burning(FAST_BURN, "20.0")]),
+    Case("a tenth of wakeups over 1 ms, too early", [(3 * HOUR + 1, waits(900, 100))], quiet=(FAST_BURN,)),
+    Case("a tenth of wakeups over 1 ms", [(4 * HOUR + 1, waits(900, 100))], [burning(FAST_BURN, "10.0")]),
+    Case("a burst that costs little of the budget", [(2 * HOUR, {}), (16, waits(800, 200))], quiet=(FAST_BURN,)),
+    Case("five bad minutes on a new node", [(6, waits(0, 1000)), (90, {})], quiet=(SLOW_BURN,)),
+    Case("a twentieth of wakeups over 1 ms, too early", [(14 * HOUR + 1, waits(950, 50))], quiet=(SLOW_BURN,)),
+    Case("a twentieth of wakeups over 1 ms", [(16 * HOUR + 1, waits(950, 50))], [burning(SLOW_BURN, "5.0")],
+         quiet=(FAST_BURN,)),
+    Case("a node that just meets the objective", [(74 * HOUR + 1, waits(992, 8))], quiet=(SLOW_BURN,)),
 ]

@@ -62,13 +62,17 @@ def histogram(selector, splits, storage):
 
 
 def input_series(states, storage):
-    """`states` has one state for each minute. A series is missing from the minutes whose state lacks it or has None."""
+    """`states` has one state for each minute. A series is missing from the minutes whose state lacks it or has None.
+
+    Prometheus marks a series stale when a scrape lacks it, and so does this for the gauge that comes and goes.
+    """
     for selector in dict.fromkeys(itertools.chain(*states)):
         given = [state.get(selector) for state in states]
         if any(isinstance(value, Split) for value in given):
             stored = histogram(selector, given, storage)
         else:
             stored = [(selector, running_totals(given) if "_total{" in selector else given)]
+        missing = "stale" if selector.startswith("sched_cgroup_realtime_wait_seconds") else "_"
         for name, values in stored:
             yield {"series": name,
-                   "values": " ".join("_" if there is None else str(value) for there, value in zip(given, values))}
+                   "values": " ".join(missing if there is None else str(value) for there, value in zip(given, values))}

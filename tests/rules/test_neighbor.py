@@ -1,7 +1,6 @@
 """The shipped rules on real Prometheus servers, with a real hog beside a real service."""
 
 import contextlib
-import re
 
 import pytest
 
@@ -11,18 +10,10 @@ from harness.exporter import Exporter
 from harness.prometheus import Prometheus, job, target_of
 from harness.wait import wait_for
 from rules.cases import NEIGHBOR
-from rules.shipped import FILES
+from rules.shipped import shortened
 
 # Ahead of whatever else runs on the machine, which would be a neighbor too.
 CONTENDER = {"cpu": 0, "nice": -15}
-
-
-def shortened(folder):
-    """Only the times change: the expressions and the thresholds are the shipped ones."""
-    for file in FILES:
-        text = re.sub(r"\[\d+[mhd]\]", "[3s]", file.read_text())
-        (folder / file.name).write_text(re.sub(r"\bfor: \w+", "for: 1s", text))
-    return [folder / file.name for file in FILES]
 
 
 @pytest.fixture

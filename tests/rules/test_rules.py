@@ -10,8 +10,8 @@ import pytest
 from harness.passed import unless_passed_before
 from harness.paths import ROOT
 from harness.prometheus import MAJORS, promtool
-from rules.cases import CASES, HEALTHY
-from rules.node import STORAGES, input_series
+from rules.cases import CASES, HEALTHY, LONG_CASES
+from rules.node import STORAGES, input_series, waits
 from rules.shipped import ALERTS, FILES, GROUPS, RULES
 
 # promtool 2.42 cannot read native input. test_neighbor.py covers that pair on a real server.
@@ -19,29 +19,42 @@ RUNS = [(2, "classic"), *((3, storage) for storage in STORAGES)]
 DOC = (ROOT / "docs/alerts.md").read_text()
 
 
-def promtool_test(case, storage):
-    states = [{**HEALTHY, **changes} for minutes, changes in case.phases for _ in range(minutes)]
+def promtool_test(case, storage, healthy):
+    states = [{**healthy, **changes} for minutes, changes in case.phases for _ in range(minutes)]
     end = f"{len(states) - 1}m"
     expected = {alert: [] for alert in ALERTS}
+    counted = []
     for alert, description, labels in case.fires:
+        if description is None:
+            del expected[alert]
+            counted.append({"expr": f'count(ALERTS{{alertname="{alert}", alertstate="firing"}})', "eval_time": end,
+                            "exp_samples": [{"labels": "{}", "value": 1}]})
+            continue
         expected[alert].append({"exp_labels": {**labels, **ALERTS[alert]["labels"]},
                                 "exp_annotations": {**ALERTS[alert]["annotations"], "description": description}})
     return {"name": case.name, "interval": "1m", "input_series": list(input_series(states, storage)),
+            "promql_expr_test": counted,
             "alert_rule_test": [{"alertname": alert, "eval_time": end, "exp_alerts": alerts}
                                 for alert, alerts in expected.items()]}
 
 
 def complaint(directory, major, storage):
+    objective = [file for file in FILES if file.stem.endswith("_slo")]
+    return (complaint_about(directory, major, storage, FILES, CASES, HEALTHY, "1m")
+            + complaint_about(directory, major, storage, objective, LONG_CASES, waits(1000), "5m"))
+
+
+def complaint_about(directory, major, storage, files, cases, healthy, interval):
     """What promtool objects to, or nothing. It needs many seconds of CPU, so a passed input is not run again."""
     def run():
         file = directory / f"{major}-{storage}.yml"
-        file.write_text(json.dumps({"rule_files": list(map(str, FILES)), **tests}))
+        file.write_text(json.dumps({"rule_files": list(map(str, files)), **tests}))
         result = promtool(major, "test", "rules", file, timeout=None)
         return "" if result.returncode == 0 and "SUCCESS" in result.stdout else f"promtool failed:\n{result.stdout}"
 
-    tests = {"evaluation_interval": "1m", "group_eval_order": [group["name"] for group in GROUPS],
-             "tests": [promtool_test(case, storage) for case in CASES]}
-    inputs = [promtool(major, "--version").stdout, json.dumps(tests), *(file.read_text() for file in FILES)]
+    tests = {"evaluation_interval": interval, "group_eval_order": [group["name"] for group in GROUPS],
+             "tests": [promtool_test(case, storage, healthy) for case in cases]}
+    inputs = [promtool(major, "--version").stdout, json.dumps(tests), *(file.read_text() for file in files)]
     return unless_passed_before("promtool", [text.encode() for text in inputs], run)
 
 
@@ -67,14 +80,16 @@ def test_files_load(major):
 
 @pytest.mark.parametrize("alert", ALERTS)
 def test_alert_has_cases_a_severity_and_a_runbook(alert):
-    assert any(firing.alert == alert for case in CASES for firing in case.fires)
-    assert any(alert in case.quiet and alert not in {firing.alert for firing in case.fires} for case in CASES)
+    cases = CASES + LONG_CASES
+    assert any(firing.alert == alert for case in cases for firing in case.fires)
+    assert any(alert in case.quiet and alert not in {firing.alert for firing in case.fires} for case in cases)
     severity = ALERTS[alert]["labels"]["severity"]
     assert severity in ("critical", "warning", "info")
     assert f"| [{alert}](#{alert.lower()}) | {severity} | {ALERTS[alert]['for']} |" in DOC
     assert ALERTS[alert]["annotations"]["runbook"] == f"docs/alerts.md#{alert.lower()}"
     section = re.search(rf"^### {alert}\n(.*?)(?=^#|\Z)", DOC, re.M | re.S)
     assert section, "no runbook"
+    assert re.match(r"\n```sh\ncurl .*NODE/summary", section[1]), "a runbook begins with the request to make"
     assert re.findall(r"^- \*\*(\w+)\.\*\* \S", section[1], re.M) == ["Meaning", "Impact", "Diagnosis", "Mitigation"]
 
 
