@@ -35,6 +35,7 @@ class Workload:
     def __init__(self, machine, name, **flags):
         self._machine = machine
         self._command = shlex.join([machine.program("workload"), name, *(f"--{k}={v}" for k, v in flags.items())])
+        self.flags = flags
         self._nice = flags.get("nice", 0)
         self.process = None
 

@@ -14,6 +14,7 @@ executable(
     'late.c',
     'packets.c',
     'pingpong.c',
+    'serve.c',
     'sleep.c',
     'spin.c',
     'threads.c',

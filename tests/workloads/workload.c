@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@ static const struct workload {
     {"populate", run_populate, "make COUNT cgroups in PATH"},
     {"reader", run_reader, "for SECONDS, be woken every PAUSE by a child in the cgroup PATH and on CPU PEER"},
     {"relay", run_relay, "COUNT times spin 90% of SECONDS, then wake a child in the cgroup PATH for the rest"},
+    {"serve", run_serve, "until killed, let COUNT threads sleep for PAUSE and work for BUSY, with totals in PATH"},
     {"sleep", run_sleep, "sleep COUNT times for SECONDS"},
     {"spin", run_spin, "keep COUNT threads runnable for SECONDS, or until SIGUSR1"},
     {"tenants", run_tenants, "spread COUNT threads over the populated PATH; one in each cgroup wakes every SECONDS"},
@@ -161,7 +163,7 @@ static _Noreturn void usage(void)
 {
     fputs("Usage: workload NAME [--count N] [--seconds S] [--path PATH] [--state sleep|stopped|uninterruptible]\n"
           "                     [--cpu N] [--nice N] [--policy other|batch|idle|fifo|fifo2|rr] [--cgroup FOLDER]\n"
-          "                     [--peer CPU] [--pause S] [--busy S]\n",
+          "                     [--peer CPU] [--pause S] [--busy S] [--bytes N] [--comm NAME]\n",
           stderr);
     for (size_t i = 0; i < LENGTH(workloads); i++)
         fprintf(stderr, "  %-10s %s\n", workloads[i].name, workloads[i].help);
@@ -177,7 +179,8 @@ static struct options apply_flags(int argc, char **argv)
         {"cpu", required_argument, NULL, 'c'},    {"nice", required_argument, NULL, 'i'},
         {"policy", required_argument, NULL, 'p'}, {"peer", required_argument, NULL, 'e'},
         {"cgroup", required_argument, NULL, 'g'}, {"pause", required_argument, NULL, 'a'},
-        {"busy", required_argument, NULL, 'b'},   {0},
+        {"busy", required_argument, NULL, 'b'},   {"bytes", required_argument, NULL, 'y'},
+        {"comm", required_argument, NULL, 'm'},   {0},
     };
     struct options options = {.count = 1, .duration_ns = NS_PER_S, .state = "sleep", .path = "", .peer_cpu = -1};
 
@@ -190,6 +193,10 @@ static struct options apply_flags(int argc, char **argv)
             options.pause_ns = (uint64_t)(parse_number(optarg) * NS_PER_S);
         else if (flag == 'b')
             options.busy_ns = (uint64_t)(parse_number(optarg) * NS_PER_S);
+        else if (flag == 'y')
+            options.bytes = (size_t)parse_number(optarg);
+        else if (flag == 'm')
+            MUST(prctl(PR_SET_NAME, optarg));
         else if (flag == 's')
             options.state = optarg;
         else if (flag == 'f')

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define NS_PER_S 1000000000ULL
@@ -16,6 +17,7 @@ struct options {
     uint64_t duration_ns;
     uint64_t pause_ns;
     uint64_t busy_ns;
+    size_t bytes;
     const char *state;
     const char *path;
     int peer_cpu; /* or -1 */
@@ -52,6 +54,7 @@ void run_pingpong(const struct options *options);
 void run_populate(const struct options *options);
 void run_reader(const struct options *options);
 void run_relay(const struct options *options);
+void run_serve(const struct options *options);
 void run_sleep(const struct options *options);
 void run_spin(const struct options *options);
 void run_tenants(const struct options *options);

@@ -1,0 +1,304 @@
+"""Each incident gets the right finding, the alerts agree, and the advised cure at least halves the victim's delay."""
+
+import json
+import re
+
+import pytest
+
+from incidents.clinic import WINDOW_SECONDS, Clinic, check_cured, cure, first_finding
+from incidents.node import Node
+from incidents.stage import by_default_on, only_on, settings, slow_case
+from rules.cases import NEIGHBOR, REALTIME, THROTTLED
+
+pytestmark = by_default_on("6.1")
+slow = by_default_on()
+# CFS, the first EEVDF of a stable release, and today's differ in which weight decides.
+on_each_scheduler = only_on("6.1", "6.12", "newest")
+
+# It wants two thirds of a CPU. CFS lets a much lighter one preempt a lone hog at once, so that it has no delay to cure.
+TICKER = {"pause": 0.001, "busy": 0.002}
+LIGHT = {"pause": 0.01, "busy": 0.0003}
+BUSY = {"busy": 0.002}
+
+
+@pytest.fixture(scope="module")
+def clinic(guest, tmp_path_factory):
+    with Clinic(guest, tmp_path_factory.mktemp("rules")) as opened:
+        yield opened.open()
+
+
+@pytest.fixture
+def node(clinic):
+    with Node(clinic.guest, clinic.rootfs) as made:
+        made.controller("cpu")
+        yield made
+
+
+def check_calm(clinic, node, busy):
+    """`busy` are the names that must have had work, or else the scene would be calm for want of a load."""
+    clinic.start(node)
+    summary = clinic.observe()
+    assert (summary["level"], summary["findings"]) == ("ok", [])
+    assert set(busy) <= {one["cgroup"] for one in summary["cgroups"] if one["oncpu_seconds"] > 0.02}
+    # An alert needs one more evaluation after its window has filled.
+    clinic.prometheus.wait_for_more_scrapes(1)
+    assert clinic.firing() == []
+
+
+@on_each_scheduler
+def test_a_calm_node_has_no_finding(clinic, node):
+    node.service("/system.slice/calm.service", **LIGHT)
+    check_calm(clinic, node, ["/system.slice/calm.service"])
+
+
+@on_each_scheduler
+def test_a_compile_with_one_job_for_each_cpu_is_no_incident(clinic, node):
+    for cpu in 0, 1:
+        node.load("/system.slice/make.service", f"cc{cpu}", cpu=cpu)
+    check_calm(clinic, node, ["/system.slice/make.service"])
+
+
+@on_each_scheduler
+def test_a_backup_at_nice_19_is_no_incident(clinic):
+    """Without the cpu controller, as a nice value counts only then. The backup waits most of the time."""
+    with Node(clinic.guest, clinic.rootfs) as node:
+        node.service("/system.slice/web.service", pause=0.004, busy=0.012)
+        node.load("/system.slice/nightly.service", "zstd", nice=19)
+        check_calm(clinic, node, ["/system.slice/web.service", "/system.slice/nightly.service"])
+
+
+@on_each_scheduler
+def test_a_ticker_comes_before_the_hog_that_waits_for_itself(clinic, node):
+    """The name has the backslash that systemd writes for a dash, which must survive the shell."""
+    api, hog = r"/system.slice/my\x2dapi.service", "/system.slice/build.service"
+    node.load(hog, "cc1plus", count=8)
+    victim = node.service(api, **TICKER)
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, api, "neighbor", "raise_weight", [api], [hog], ["build.service", "cc1plus"])
+    clinic.check_alert_agrees(NEIGHBOR, finding)
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+def test_two_slices_need_the_weights_on_the_whole_path(clinic, node):
+    """The backup spends the share of the victim's slice, and the build then runs."""
+    db, backup, build = "/app.slice/db.service", "/app.slice/backup.service", "/system.slice/build.service"
+    node.load(build, "cc1plus")
+    node.load(backup, "zstd")
+    victim = node.service(db, **LIGHT)
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, db, "neighbor", "raise_weight", ["/app.slice", db], [build, backup],
+                            ["db.service", "build.service", "backup.service"])
+    cure(node, finding, victim, before)
+
+
+CONTAINER = f"/system.slice/docker-{'5e' * 32}.scope"
+
+
+@on_each_scheduler
+@pytest.mark.parametrize("path, hog, levels", [
+    slow_case("/prod/eu/shop/db", "/batch/jobs/etl", ["/prod", "/prod/eu", "/prod/eu/shop", "/prod/eu/shop/db"]),
+    slow_case("/prod/eu/it's a $(shop)/db", "/prod/eu/batch/etl",
+              ["/prod/eu/it's a $(shop)", "/prod/eu/it's a $(shop)/db"]),
+    slow_case(CONTAINER, "/system.slice/build.service", [CONTAINER]),
+], ids=["apart", "cousins", "docker"])
+def test_weights_go_up_to_where_the_paths_part(clinic, node, path, hog, levels):
+    node.load(hog, "etl", count=2)
+    victim = node.service(path, **TICKER)
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, path, "neighbor", "raise_weight", levels, [hog], ["etl"])
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+@pytest.mark.parametrize("rival, shared", [("guaranteed", 1), slow_case("burstable", 2), slow_case("system", 0)])
+def test_a_burstable_pod_gets_its_cpu_back(clinic, node, rival, shared):
+    """`shared` is how many levels the two paths have in common."""
+    pod = node.pod(f"api-{rival}", "burstable", 0.1)
+    if rival == "system":
+        culprit = path = "/system.slice/build.service"
+    else:
+        other = node.pod(f"etl-{rival}", rival, 0.5)
+        culprit, path = other.metric_name, other.container.name
+    node.load(path, "etl", count=2)
+    victim = node.service(pod.container.name, **TICKER)
+    summary, before = clinic.diagnose(node, victim)
+    levels = ["/kubepods.slice", "/kubepods.slice/kubepods-burstable.slice", pod.cgroup.name, pod.container.name]
+    finding = first_finding(summary, pod.metric_name, "neighbor", "raise_weight", levels[shared:], [culprit], ["etl"])
+    clinic.check_alert_agrees(NEIGHBOR, finding)
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+@slow
+def test_without_the_cpu_controller_the_culprit_is_limited(clinic):
+    api, hog = "/system.slice/flat.service", "/system.slice/build.service"
+    with Node(clinic.guest, clinic.rootfs) as node:
+        node.load(hog, "cc1plus", count=8)
+        victim = node.service(api, **TICKER)
+        summary, before = clinic.diagnose(node, victim)
+        cure(node, first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog]), victim, before)
+
+
+@on_each_scheduler
+def test_a_fifo_hog_freezes_a_ticker(clinic, node):
+    api, hog = "/system.slice/frozen.service", "/system.slice/audio.service"
+    node.load(hog, "mixer", "ticker", policy="fifo", pause=0.7, busy=0.3)
+    victim = node.service(api, pause=0.001)
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog],
+                            ["frozen.service", "audio.service", "real-time"])
+    assert finding["level"] == "bad"
+    clinic.check_alert_agrees(REALTIME, finding)
+    cure(node, finding, victim, before)
+
+
+@only_on("6.1")
+@slow
+def test_a_task_that_is_starved_right_now_has_its_wait_in_its_row(clinic, node):
+    api, hog = "/system.slice/starved.service", "/system.slice/poller.service"
+    node.load(hog, "poll", policy="fifo")
+    victim = node.service(api, **LIGHT)
+    summary, before = clinic.diagnose(node, victim)
+    [row] = [one for one in summary["cgroups"] if one["cgroup"] == api]
+    assert row["wait_seconds"] == pytest.approx(summary["seconds"], rel=0.1)
+    assert row["oldest_wait_seconds"] >= 0.9 * summary["seconds"]
+    finding = first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog], ["poller.service"])
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+def test_a_sidecar_spends_the_quota_of_the_parent(clinic, node):
+    api, sidecar = "/shop.slice/cart.service", "/shop.slice/sidecar.service"
+    node.load(sidecar, "envoy", cpu=0)
+    victim = node.service(api, **LIGHT)
+    node.cgroup("/shop.slice").set("cpu.max", "30000 100000")
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, api, "shared_quota", "raise_quota", ["/shop.slice"], [sidecar],
+                            ["shop.slice", "sidecar.service"])
+    clinic.check_alert_agrees(THROTTLED, finding, names_culprit=False)
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+@pytest.mark.parametrize("kind", ["unit", slow_case("docker"), slow_case("pod")])
+def test_four_threads_spend_their_own_quota(clinic, node, kind):
+    name = path = CONTAINER if kind == "docker" else "/system.slice/limited.service"
+    limited = [path]
+    if kind == "pod":
+        pod = node.pod("limited", "burstable", 0.1)
+        name, path, limited = pod.metric_name, pod.container.name, [pod.cgroup.name, pod.container.name]
+    victim = node.service(path, count=4, pause=0.01, busy=0.002)
+    for one in limited:
+        node.cgroup(one).set("cpu.max", "20000 100000")
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, name, "quota", "raise_quota", [path])
+    clinic.check_alert_agrees(THROTTLED, finding, names_culprit=False)
+    cure(node, finding, victim, before)
+
+
+@on_each_scheduler
+def test_two_threads_are_pinned_to_one_cpu_while_the_other_idles(clinic, node):
+    api = "/system.slice/pinned.service"
+    victim = node.service(api, count=2, **BUSY)
+    summary, before = clinic.diagnose(node, victim)
+    cure(node, first_finding(summary, api, "placement", "spread_threads", [api], mentions=["affinity"]), victim, before)
+
+
+@only_on("6.1")
+@slow
+def test_a_cpuset_keeps_two_threads_on_one_cpu(clinic, node):
+    api = "/system.slice/fenced.service"
+    node.controller("cpuset")
+    node.cgroup(api).set("cpuset.cpus", 1)
+    victim = node.service(api, count=2, cpu=None, **BUSY)
+    # It has inherited the first process's affinity, to which newer kernels return when the cpuset allows it.
+    node.paste([f"taskset -a -p ff {victim.workload.pid}"])
+    summary, before = clinic.diagnose(node, victim)
+    cure(node, first_finding(summary, api, "placement", "spread_threads", [api], mentions=["cpuset"]), victim, before)
+
+
+def check_real_time_limit(clinic, node):
+    """The limits are the kernel's defaults."""
+    poller = "/system.slice/dpdk.service"
+    servers = node.guest.run("ls /sys/kernel/debug/sched/fair_server/cpu*/runtime", check=False).stdout.split()
+    node.enter_context(settings(node.guest, {"/proc/sys/kernel/sched_rt_runtime_us": 950000,
+                                             **dict.fromkeys(servers, 50000000)}))
+    victim = node.service(poller, policy="fifo", **BUSY)
+    summary, before = clinic.diagnose(node, victim)
+    cure(node, first_finding(summary, poller, "realtime_limit", "raise_realtime_limit", []), victim, before)
+
+
+@only_on("5.10", "6.1")
+@slow
+def test_a_fifo_spinner_meets_the_real_time_limit_and_its_cpu_idles(clinic, node):
+    check_real_time_limit(clinic, node)
+
+
+@on_each_scheduler
+@slow
+def test_the_real_time_limit_is_not_the_fault_of_the_task_that_runs_meanwhile(clinic, node):
+    """From Linux 6.12 the limit is the fair server, which takes the CPU only for a task that wants it."""
+    node.load("/system.slice/nightly.service", "zstd", nice=19)
+    check_real_time_limit(clinic, node)
+
+
+@only_on("6.1")
+@slow
+def test_a_hog_inside_the_service_is_named(clinic, node):
+    """Both CPUs are busy, so it is not a matter of placement."""
+    redis = "/system.slice/redis.service"
+    victim = node.service(redis, "redis-server", **TICKER)
+    node.load(redis, "defrag", count=4)
+    node.load("/system.slice/make.service", "cc1", cpu=0)
+    summary, before = clinic.diagnose(node, victim)
+    finding = first_finding(summary, redis, "self", "fewer_threads", [redis], mentions=["defrag"])
+    assert finding["cure"]["commands"] == []
+    node.loads["defrag"].process.kill()
+    check_cured(victim, before)
+
+
+@on_each_scheduler
+@slow
+def test_short_lived_jobs_are_named_as_a_group(clinic, node):
+    api = "/system.slice/steady.service"
+    victim = node.service(api, **TICKER)
+    folder = node.cgroup("/system.slice").folder
+    node.enter_context(node.guest.spawn(
+        f"n=0; while job={folder}/run-r$((n += 1)).service && mkdir $job; do {node.guest.program('workload')} spin "
+        "--cgroup=$job --cpu=1 --comm=convert --seconds=0.4 </dev/null >/dev/null; rmdir $job; done"))
+    summary, before = clinic.diagnose(node, victim)
+    # A job counts under its slice until it has a name, which it may never get.
+    jobs = [name for one in summary["findings"][:1] for name in one["culprits"]
+            if re.fullmatch(r"/system.slice(/run-r\d+.service)?", name)]
+    finding = first_finding(summary, api, "neighbor", "raise_weight", [api], jobs,
+                            ["short-lived jobs in system.slice (convert)"])
+    cure(node, finding, victim, before)
+
+
+@only_on("6.1")
+@slow
+def test_a_service_that_memory_high_holds_is_blocked(clinic, node):
+    api = "/system.slice/cache.service"
+    node.controller("memory")
+    victim = node.service(api, bytes=16 << 20, **LIGHT)
+    used = int(node.guest.read(f"{victim.cgroup.folder}/memory.current"))
+    victim.cgroup.set("memory.high", int(0.95 * used))
+    summary, before = clinic.diagnose(node, victim)
+    cure(node, first_finding(summary, api, "blocked", "take_profile", [api], mentions=["memory.high"]), victim, before)
+
+
+@only_on("6.1")
+@slow
+def test_a_report_names_the_hog_beside_a_service_with_two_requests_a_second(clinic, node):
+    api, hog = "/system.slice/rare.service", "/system.slice/build.service"
+    node.load(hog, "cc1plus")
+    victim = node.service(api, pause=0.4, busy=0.05)
+    clinic.start(node)
+    report, totals = f"{node.guest.program('sched_exporter')} --report={WINDOW_SECONDS}s", victim.totals()
+    summary = json.loads(node.guest.run(f"{report} --report.format=json").stdout)
+    text = " ".join(node.guest.run(report).stdout.split())
+    before = victim.delay_since(totals)
+    finding = first_finding(summary, api, "neighbor", "raise_weight", [api], [hog], ["build.service", "cc1plus"])
+    assert "build.service (cc1plus)" in text and all(command in text for command in finding["cure"]["commands"]), text
+    cure(node, finding, victim, before)
