@@ -7,7 +7,7 @@ import shlex
 import struct
 import time
 import uuid
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from harness.cgroups import Cgroup, mount_point
@@ -21,6 +21,8 @@ STAND_IN = """#!/bin/sh
 """
 # Busybox's shell prefers its own applets to the PATH, and they lack options. These need only the C library.
 REAL_TOOLS = ("dash", "chrt", "taskset", "xargs")
+PROPERTIES = {"CPUWeight": "cpu.weight", "CPUQuota": "cpu.max", "AllowedCPUs": "cpuset.cpus",
+              "MemoryHigh": "memory.high"}
 PERIOD_US = 100000
 
 
@@ -99,13 +101,20 @@ class Node(contextlib.ExitStack):
         self._rootfs = rootfs
         self._folder = guest.tmpdir()
         self._requests = {}
+        self.callback(self._keep_controllers, self._controllers())
+
+    def _controllers(self):
+        return set(self.guest.read(f"{self.root.folder}/cgroup.subtree_control").split())
+
+    def _keep_controllers(self, kept):
+        for name in self._controllers() - kept:
+            self.root.set("cgroup.subtree_control", f"-{name}")
 
     def cgroup(self, path):
         """Makes it and its ancestors, each with the controllers that the root has turned on."""
         if path not in self.cgroups:
             if parent := os.path.dirname(path).rstrip("/"):
-                wanted = self.guest.read(f"{self.root.folder}/cgroup.subtree_control").split()
-                self.cgroup(parent).set("cgroup.subtree_control", " ".join(f"+{one}" for one in wanted))
+                self.cgroup(parent).set("cgroup.subtree_control", " ".join(f"+{one}" for one in self._controllers()))
             made = self.cgroups[path] = Cgroup(self.guest, self.root.folder, path)
             self.guest.run(f"mkdir {shlex.quote(made.folder)}")
             if not parent:
@@ -119,7 +128,6 @@ class Node(contextlib.ExitStack):
     def controller(self, name):
         """Comes before the scene's cgroups."""
         self.root.set("cgroup.subtree_control", f"+{name}")
-        self.callback(self.root.set, "cgroup.subtree_control", f"-{name}")
 
     def load(self, path, comm, workload="spin", **flags):
         """An endless load, by default on CPU 1."""
@@ -168,12 +176,14 @@ class Node(contextlib.ExitStack):
         assert verb == "set-property" and properties, words
         [cgroup] = [one for path, one in self.cgroups.items() if os.path.basename(path) == unit]
         for name, _, value in (one.partition("=") for one in properties):
+            file = PROPERTIES[name]
             if name == "CPUQuota":
                 assert value == "" or value.endswith("%"), words
-                cgroup.set("cpu.max", quota_of(float(value[:-1] or 0) / 100))
-            else:
-                file = {"CPUWeight": "cpu.weight", "AllowedCPUs": "cpuset.cpus", "MemoryHigh": "memory.high"}[name]
-                cgroup.set(file, "max" if value == "infinity" else value or "\n")
+                value = quota_of(float(value[:-1] or 0) / 100)
+            # systemd turns on the controller that a property needs.
+            for above in reversed(PurePosixPath(cgroup.name).parents):
+                self.root.set(f".{above}/cgroup.subtree_control", f"+{file.partition('.')[0]}")
+            cgroup.set(file, value)
 
     def _docker(self, verb, *words):
         assert verb == "update"

@@ -15,8 +15,8 @@ slow = by_default_on()
 # CFS, the first EEVDF of a stable release, and today's differ in which weight decides.
 on_each_scheduler = only_on("6.1", "6.12", "newest")
 
-# It wants two thirds of a CPU. CFS lets a much lighter one preempt a lone hog at once, so that it has no delay to cure.
-TICKER = {"pause": 0.001, "busy": 0.002}
+# It wants 80% of a CPU. CFS lets a much lighter one preempt a lone hog at once, so that it has no delay to cure.
+TICKER = {"pause": 0.001, "busy": 0.004}
 LIGHT = {"pause": 0.01, "busy": 0.0003}
 BUSY = {"busy": 0.002}
 
@@ -68,11 +68,12 @@ def test_a_backup_at_nice_19_is_no_incident(clinic):
 
 
 @on_each_scheduler
-def test_a_ticker_comes_before_the_hog_that_waits_for_itself(clinic, node):
+@pytest.mark.parametrize("load", [TICKER, slow_case({"pause": 0.01, "busy": 0.04})], ids=["short", "long"])
+def test_a_ticker_comes_before_the_hog_that_waits_for_itself(clinic, node, load):
     """The name has the backslash that systemd writes for a dash, which must survive the shell."""
     api, hog = r"/system.slice/my\x2dapi.service", "/system.slice/build.service"
     node.load(hog, "cc1plus", count=8)
-    victim = node.service(api, **TICKER)
+    victim = node.service(api, **load)
     summary, before = clinic.diagnose(node, victim)
     finding = first_finding(summary, api, "neighbor", "raise_weight", [api], [hog], ["build.service", "cc1plus"])
     clinic.check_alert_agrees(NEIGHBOR, finding)
