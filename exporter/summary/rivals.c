@@ -11,18 +11,27 @@ static bool is_child(const struct activity *cgroup, const char *parent)
            cgroup_parent_len(cgroup->path, strlen(cgroup->path)) == strlen(parent);
 }
 
-/* A slice has no processes of its own. What counts under it ran in cgroups that were too brief to get a name. */
-static bool stands_for_children(const struct situation *situation, const char *path)
+/*
+ * A slice has no processes of its own. What counts under it ran in cgroups that were too brief to get a name. A user's
+ * slice, a container or a cgroup at --cgroup.depth also stands for children that last, so it must show new processes.
+ */
+bool rivals_are_unnamed_jobs(const struct situation *situation, const struct activity *cgroup)
 {
-    const struct cgroup_settings *own = settings_of(situation->settings, path, strlen(path));
+    if (!cgroup->path)
+        return false;
 
-    return has_suffix(path, ".slice") || (own->exists && !own->has_processes);
+    const struct cgroup_settings *own = settings_of(situation->settings, cgroup->path, strlen(cgroup->path));
+    bool is_slice = has_suffix(cgroup->path, ".slice");
+
+    if (is_slice && !skip_prefix(strrchr(cgroup->path, '/') ?: "", "/user-"))
+        return true;
+    return (is_slice || (own->exists && !own->has_processes)) && cgroup->figures.ticks_with_new_work >= 2;
 }
 
 static bool is_job(const struct situation *situation, const struct activity *cgroup, const char *parent)
 {
     if (cgroup->path && streq(cgroup->path, parent))
-        return stands_for_children(situation, parent);
+        return rivals_are_unnamed_jobs(situation, cgroup);
     return cgroup->flags & ACTIVITY_HAS_ENDED && is_child(cgroup, parent);
 }
 

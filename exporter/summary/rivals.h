@@ -18,3 +18,6 @@ size_t rivals_find(const struct situation *situation, const struct activity *vic
 
 /* Whether a culprit's time is a part of the rival's. */
 bool rival_includes(const struct situation *situation, const struct rival *rival, const char *culprit);
+
+/* Whether a name stands for the short-lived cgroups below it, and not for a service. */
+bool rivals_are_unnamed_jobs(const struct situation *situation, const struct activity *cgroup);

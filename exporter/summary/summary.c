@@ -7,6 +7,7 @@
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/summary/explain.h"
+#include "exporter/summary/rivals.h"
 #include "exporter/summary/verdicts.h"
 #include "exporter/summary/wording.h"
 
@@ -86,6 +87,20 @@ static bool is_blamed(const struct summary *summary, const struct activity *cgro
     return false;
 }
 
+/* Jobs that delay a service wait for it in turn. No cure fits jobs that are gone, and none should hurt that service. */
+static bool are_jobs_behind_their_victim(const struct summary *summary, const struct verdict *verdict)
+{
+    const struct activity *jobs = verdict->victim;
+
+    if (verdict->cause != FOUND_NEIGHBOR || !jobs->culprits[0].name ||
+        !(jobs->flags & ACTIVITY_HAS_ENDED || rivals_are_unnamed_jobs(summary->situation, jobs)))
+        return false;
+    for (size_t i = 0; i < summary->n_findings; i++)
+        if (streq(summary->findings[i].verdict.victim->name, jobs->culprits[0].name))
+            return true;
+    return false;
+}
+
 static void add_finding(struct summary *summary, const struct verdict *verdict)
 {
     static void (*const explainers[N_FINDING_CAUSES])(const struct situation *, struct finding *) = {
@@ -98,6 +113,8 @@ static void add_finding(struct summary *summary, const struct verdict *verdict)
 
     /* How a hog's threads get on with each other is beside the point. */
     if (is_culprit && (verdict->cause == FOUND_SELF || verdict->cause == FOUND_PLACEMENT))
+        return;
+    if (are_jobs_behind_their_victim(summary, verdict))
         return;
     if (summary->n_findings == FINDINGS_MAX) {
         summary->n_more++;

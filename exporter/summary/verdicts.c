@@ -12,6 +12,7 @@
 #include <sys/param.h>
 
 #include "exporter/base/util.h"
+#include "exporter/summary/rivals.h"
 
 /* These five are the defaults in dashboards/rules/sched_exporter.yml. */
 #define MAJOR_RATE 0.05
@@ -34,6 +35,8 @@
 #define LONG_STARVED_US (5 * US_PER_SECOND)
 
 #define BRIEF_JOB_US (3 * US_PER_SECOND)
+#define RESTLESS_RATE 0.97
+#define BRIEF_RATE 0.5
 
 #define OWN_WAKEUPS_RATE 0.02
 #define BLOCKED_RATE 0.25
@@ -44,7 +47,7 @@ struct suspect {
     const struct activity *activity;
     const struct figures *figures;
     double seconds; /* of the window, but at least 1, so that one event in a short window is no rate */
-    bool is_node_full;
+    bool is_node_full, is_jobs;
     uint64_t waited_us, runnable_us, n_waits;
     uint64_t lost_us[N_FINDING_CAUSES];
 };
@@ -194,6 +197,21 @@ static bool is_incident(const struct suspect *suspect, enum finding_cause cause)
     }
 }
 
+/*
+ * Two cgroups that share a CPU evenly lose equal shares, so the share cannot say which is the hog. It is the one that
+ * never sleeps, whose threads also wait for each other, or that is a job and soon gone.
+ */
+static double batch_discount(const struct suspect *suspect)
+{
+    double runnable_rate = rate_of(suspect, suspect->runnable_us);
+
+    if (is_interactive(suspect))
+        return 1;
+    if (runnable_rate >= RESTLESS_RATE || suspect->is_jobs)
+        return 0.125 * (1 - 0.5 * share_of(suspect->figures->self_us, suspect->runnable_us));
+    return 0.25 * MIN(runnable_rate / BRIEF_RATE, 1);
+}
+
 static void add_verdict(const struct suspect *suspect, struct verdict verdict, struct buf *verdicts)
 {
     bool is_own_doing = verdict.cause == FOUND_SELF || verdict.cause == FOUND_BLOCKED;
@@ -202,8 +220,7 @@ static void add_verdict(const struct suspect *suspect, struct verdict verdict, s
     verdict.is_batch = !is_interactive(suspect) && 20 * suspect->figures->slow_wakeups_us < suspect->waited_us &&
                        suspect->activity->oldest_us < STARVED_US;
     verdict.harm = verdict.share * MIN(0.5 + 0.5 * rate_of(suspect, verdict.lost_us) / MAJOR_RATE, 1) *
-                   (is_interactive(suspect) ? 1 : 0.25) * (is_own_doing ? 0.25 : 1) *
-                   (is_service(suspect->activity) ? 1 : 0.1);
+                   batch_discount(suspect) * (is_own_doing ? 0.25 : 1) * (is_service(suspect->activity) ? 1 : 0.1);
     if (verdict.cause == FOUND_SELF && waits_beside_idle_cpu(suspect))
         verdict.cause = FOUND_PLACEMENT;
     buf_put(verdicts, &verdict, sizeof(verdict));
@@ -293,6 +310,7 @@ void verdicts_find(const struct situation *situation, struct buf *verdicts)
                                   &one->figures,
                                   judged_seconds(situation->window),
                                   is_full,
+                                  rivals_are_unnamed_jobs(situation, one),
                                   activity_waited_us(one),
                                   activity_runnable_us(one),
                                   activity_count(one)};

@@ -6,6 +6,7 @@
 #define BACKUP "/app.slice/backup.service"
 #define BUILD "/system.slice/build.service"
 #define API "/system.slice/api.service"
+#define USER "/user.slice/user-1000.slice"
 #define ID "3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d3f4e8a9c1b2d3f4e"
 #define DOCKER "/system.slice/docker-" ID ".scope"
 #define POD "/kubepods/burstable/pod11111111-2222-3333-4444-555555555555"
@@ -136,6 +137,24 @@ static const struct row {
        CGROUP("/system.slice"), JOB(1), JOB(2)}},
      "bad neighbor " API " </system.slice/run-r1.service /system.slice> raise_weight [" API "]",
      "mostly while short-lived jobs in system.slice (zstd) ran."},
+    {"a service with long requests, and a hog that loses a larger share to it",
+     {{CGROUP(BUILD, .figures = {5300 * MS, .neighbor_us = 37600 * MS, .self_us = 37100 * MS}, .buckets[MS_3] = 900,
+              .culprits = {{API, 37600 * MS}}),
+       CGROUP(API, .figures = {4700 * MS, .neighbor_us = 4 * S}, .buckets[MS_3] = 900, .culprits = {{BUILD, 4 * S}})}},
+     "warn neighbor " API " <" BUILD "> raise_weight [" API "]; warn neighbor " BUILD " <" API "> raise_weight [" BUILD
+     "]"},
+    {"a stream of jobs that lose a larger share to their victim",
+     {{CGROUP("/system.slice", .figures = {4 * S, .neighbor_us = 4 * S}, .culprits = {{API, 4 * S}}),
+       CGROUP("/system.slice/run-r1.service", .flags = ACTIVITY_HAS_ENDED, .figures = {S, .neighbor_us = S},
+              .culprits = {{API, S}}),
+       CGROUP(API, .figures = {5 * S, .neighbor_us = 4 * S}, .culprits = {{"/system.slice", 4 * S}},
+              .jobs = {{"/system.slice", 4 * S}})}},
+     "warn neighbor " API " </system.slice> raise_weight [" API "]",
+     "short-lived jobs in system.slice"},
+    {"a steady hog in a user's slice is no stream of jobs",
+     {{CGROUP(API, TICKER_BEHIND(USER), .jobs = {{USER, 3 * S}}), CGROUP(USER, HOG("make"))}},
+     "bad neighbor " API " <" USER "> raise_weight [/system.slice " API "]",
+     "mostly while user-1000.slice (make) ran."},
     {"one job that has a name",
      {{CGROUP(API, TICKER_BEHIND("/system.slice/run-r1.service"), .jobs = {{"/system.slice", 3 * S}}), JOB(1)}},
      "bad neighbor " API " </system.slice/run-r1.service> raise_weight [" API "]",
