@@ -26,6 +26,8 @@
 #define TINY_RATE 0.002
 #define SLOW_WAITS_MIN 4
 #define FULL_NODE_SHARE 0.9
+#define SPARE_CPUS_MIN 0.5
+#define SPARE_CPU_ODDS 9
 
 #define MS_LOG2 (-10)
 #define SLOW_LOG2 (-7)
@@ -47,7 +49,7 @@ struct suspect {
     const struct activity *activity;
     const struct figures *figures;
     double seconds; /* of the window, but at least 1, so that one event in a short window is no rate */
-    bool is_node_full, is_jobs;
+    bool is_node_full, has_spare_cpu, is_jobs;
     uint64_t waited_us, runnable_us, n_waits;
     uint64_t lost_us[N_FINDING_CAUSES];
 };
@@ -157,11 +159,16 @@ static bool is_starved(const struct suspect *suspect, enum finding_cause cause)
     return cause == main_cause(suspect) && suspect->activity->oldest_us >= (is_patient ? LONG_STARVED_US : STARVED_US);
 }
 
+/*
+ * Only the longest waits are looked at, and those tend to fall when the other CPUs are briefly busy too. So a few
+ * beside an idle CPU are enough, if the node's CPU time shows that there was room.
+ */
 static bool waits_beside_idle_cpu(const struct suspect *suspect)
 {
     const uint64_t *stall_us = suspect->figures->stall_us;
+    uint64_t beside_idle_us = stall_us[STALL_CONFINED] + stall_us[STALL_ISOLATED] + stall_us[STALL_UNBALANCED];
 
-    return stall_us[STALL_CONFINED] + stall_us[STALL_ISOLATED] + stall_us[STALL_UNBALANCED] > stall_us[STALL_CROWDED];
+    return beside_idle_us * (suspect->has_spare_cpu ? SPARE_CPU_ODDS : 1) > stall_us[STALL_CROWDED];
 }
 
 /* Busy threads that take turns lose nothing by it. A thread that is woken and must wait for them does. */
@@ -259,15 +266,13 @@ static double judged_seconds(const struct window *window)
     return MAX(window_seconds(window), 1);
 }
 
-static bool is_node_full(const struct situation *situation)
+static double busy_cpus(const struct situation *situation)
 {
     uint64_t oncpu_us = 0;
 
     FOR_EACH_ACTIVITY (one, situation->window, SUBJECT_CGROUP)
         oncpu_us += one->figures.oncpu_us;
-    return situation->settings->n_cpus > 0 &&
-           (double)oncpu_us / US_PER_SECOND >=
-               FULL_NODE_SHARE * (double)situation->settings->n_cpus * window_seconds(situation->window);
+    return (double)oncpu_us / US_PER_SECOND / window_seconds(situation->window);
 }
 
 double verdicts_slow_wakeup_share(const struct window *window)
@@ -303,13 +308,17 @@ static int worst_first(const void *a, const void *b)
 
 void verdicts_find(const struct situation *situation, struct buf *verdicts)
 {
-    bool is_full = is_node_full(situation);
+    /* Before the settings are read, the number of CPUs is 0. */
+    double busy = busy_cpus(situation), n_cpus = (double)situation->settings->n_cpus;
+    bool is_full = n_cpus > 0 && busy >= FULL_NODE_SHARE * n_cpus;
+    bool has_spare_cpu = n_cpus == 0 || n_cpus - busy >= SPARE_CPUS_MIN;
 
     FOR_EACH_ACTIVITY (one, situation->window, SUBJECT_CGROUP) {
         struct suspect suspect = {one,
                                   &one->figures,
                                   judged_seconds(situation->window),
                                   is_full,
+                                  has_spare_cpu,
                                   rivals_are_unnamed_jobs(situation, one),
                                   activity_waited_us(one),
                                   activity_runnable_us(one),

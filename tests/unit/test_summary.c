@@ -22,6 +22,10 @@
                                .n_allowed_cpus = (n_allowed),                              \
                                .task = {"worker", API, 70, 71}}
 
+#define OFTEN_CROWDED                                                                                    \
+    .figures = {10 * S, .self_us = 10 * S, .stall_us = {[STALL_CROWDED] = 3 * S, [STALL_CONFINED] = S}}, \
+    .examples[EXAMPLE_SELF] = {4 * MS, .kind = STALL_CONFINED}
+
 static const struct row {
     const char *name;
     struct scene scene;
@@ -197,6 +201,12 @@ static const struct row {
      "warn placement " API " <> spread_threads [" API "]",
      "affinity",
      "xargs -n1 taskset -p -c 0-1 < /sys/fs/cgroup" API "/cgroup.threads"},
+    {"pinned threads whose longest waits fall when the spare CPU is briefly busy",
+     {{CGROUP(API, OFTEN_CROWDED)}},
+     "warn placement " API " <> spread_threads [" API "]"},
+    {"the same waits on a node that has no CPU to spare",
+     {{CGROUP(API, OFTEN_CROWDED), CGROUP(BUILD, .figures = {9 * S})}},
+     ""},
     {"an ancestor's cpuset",
      {{CGROUP(API, SELF_STALL(STALL_CONFINED, 1))}, {{"/system.slice", true, .n_cpus = 1, .cpus = "1"}}},
      "warn placement " API " <> spread_threads [" API "]",
