@@ -85,7 +85,6 @@ def first_finding(summary, victim, cause, action, cgroups, culprits=(), mentions
     """`victim` and `culprits` are names, and `cgroups` are paths."""
     assert summary["findings"], json.dumps(summary["cgroups"], indent=1)
     finding, shown = summary["findings"][0], json.dumps(summary["findings"], indent=1)
-    print(shown)
     assert (finding["cgroup"], finding["cause"], finding["cure"]["action"]) == (victim, cause, action), shown
     assert sorted(finding["culprits"]) == sorted(culprits), shown
     assert finding["cure"]["cgroups"] == list(cgroups), shown

@@ -199,6 +199,7 @@ def test_four_threads_spend_their_own_quota(clinic, node, kind):
 
 
 @on_each_scheduler
+@slow
 def test_two_threads_are_pinned_to_one_cpu_while_the_other_idles(clinic, node):
     api = "/system.slice/pinned.service"
     victim = node.service(api, count=2, **BUSY)
@@ -222,9 +223,11 @@ def test_a_cpuset_keeps_two_threads_on_one_cpu(clinic, node):
 def check_real_time_limit(clinic, node):
     """The limits are the kernel's defaults."""
     poller = "/system.slice/dpdk.service"
-    servers = node.guest.run("ls /sys/kernel/debug/sched/fair_server/cpu*/runtime", check=False).stdout.split()
-    node.enter_context(settings(node.guest, {"/proc/sys/kernel/sched_rt_runtime_us": 950000,
-                                             **dict.fromkeys(servers, 50000000)}))
+    servers = node.guest.run("ls /sys/kernel/debug/sched/fair_server/cpu1/runtime", check=False).stdout.split()
+    server_on = dict.fromkeys(servers, 50000000)
+    # After the cure, Linux 6.12 can refuse a write to the sysctl, so the server comes on again before that is undone.
+    for values in server_on, {"/proc/sys/kernel/sched_rt_runtime_us": 950000}, server_on:
+        node.enter_context(settings(node.guest, values))
     victim = node.service(poller, policy="fifo", **BUSY)
     summary, before = clinic.diagnose(node, victim)
     cure(node, first_finding(summary, poller, "realtime_limit", "raise_realtime_limit", []), victim, before)
