@@ -84,7 +84,7 @@ class Clinic(contextlib.ExitStack):
 def first_finding(summary, victim, cause, action, cgroups, culprits=(), mentions=()):
     """`victim` and `culprits` are names, and `cgroups` are paths."""
     assert summary["findings"], json.dumps(summary["cgroups"], indent=1)
-    finding, shown = summary["findings"][0], json.dumps(summary["findings"], indent=1)
+    finding, shown = summary["findings"][0], json.dumps([summary["notes"], summary["findings"]], indent=1)
     assert (finding["cgroup"], finding["cause"], finding["cure"]["action"]) == (victim, cause, action), shown
     assert sorted(finding["culprits"]) == sorted(culprits), shown
     assert finding["cure"]["cgroups"] == list(cgroups), shown

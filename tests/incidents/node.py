@@ -62,9 +62,16 @@ class Service:
         self.cgroup = cgroup
         self.workload = cgroup.workload("serve", path=file, **flags)
         self._file = file
+        self._counts_waits_only = False
+
+    def count_waits_only(self):
+        """Takes the delay from schedstat, which leaves out how late an emulated timer fires. For a single thread."""
+        self._counts_waits_only = True
 
     def totals(self):
         requests, delay_ns = struct.unpack("QQ", self.cgroup.machine.read_bytes(self._file))
+        if self._counts_waits_only:
+            delay_ns = int(self.cgroup.machine.read(f"/proc/{self.workload.pid}/schedstat").split()[1])
         return requests, delay_ns / 1e9, time.monotonic()
 
     def delay_since(self, totals):

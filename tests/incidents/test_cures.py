@@ -146,6 +146,7 @@ def test_a_fifo_hog_freezes_a_ticker(clinic, node):
     api, hog = "/system.slice/frozen.service", "/system.slice/audio.service"
     node.load(hog, "mixer", "ticker", policy="fifo", pause=0.7, busy=0.3)
     victim = node.service(api, pause=0.001)
+    victim.count_waits_only()
     summary, before = clinic.diagnose(node, victim)
     finding = first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog],
                             ["frozen.service", "audio.service", "real-time"])
