@@ -140,10 +140,12 @@ void explain_quota(const struct situation *situation, struct finding *finding)
     finding->cure.action = "raise_quota";
     if (fullest == 0) {
         wording_begin(finding, "is held by a CPU quota");
-        buf_puts(&finding->text, " to a CPU quota. None is set on it or above it now, so that quota is on a cgroup "
-                                 "below it, or has been removed.");
+        buf_puts(&finding->text, " to a CPU quota.");
+        if (settings_of(situation->settings, path, strlen(path))->exists)
+            buf_puts(&finding->text, " None that is set on it or above it has ever run out, so that quota is on a "
+                                     "cgroup below it, or has been removed.");
         terms_list_cgroup(&finding->cure, path, strlen(path));
-        terms_advise(&finding->cure, "Look for a CPU quota on the cgroups below @, and raise it.", victim);
+        terms_advise(&finding->cure, "Look for a CPU quota at, above and below @, and raise it.", victim);
         return;
     }
     if (fullest == strlen(path)) {
