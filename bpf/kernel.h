@@ -137,6 +137,10 @@ struct task_struct___before_5_16 {
     unsigned int cpu;
 };
 
+struct scx_dispatch_q {
+    __u64 id;
+};
+
 struct bpf_iter_meta {
     struct seq_file *seq;
 };
@@ -159,6 +163,8 @@ struct bpf_iter__task {
 #define TASK_FROZEN 0x8000
 
 #define PF_KTHREAD 0x00200000
+
+#define ENQUEUE_RESTORE 0x2
 
 #define MAX_RT_PRIO 100
 #define DEFAULT_PRIO 120

@@ -47,6 +47,8 @@ exporter_sources = files(
   'collectors/sched/scrub.c',
   'collectors/sched/stall_list.c',
   'collectors/sched/stalls.c',
+  'collectors/sched_ext/insertion.c',
+  'collectors/sched_ext/queues.c',
   'collectors/stacks/encode.c',
   'collectors/stacks/name.c',
   'collectors/stacks/parameters.c',

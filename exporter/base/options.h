@@ -73,6 +73,8 @@ struct options {
     enum collector_flag collectors[COLLECTORS_MAX]; /* in the order of collector_types */
     uint64_t max_threads;                           /* 0 to choose by the number of CPUs */
 
+    bool sched_ext_queues;
+
     uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
     int cgroup_level, cgroup_buckets, cgroup_hierarchy;
     struct string_list cgroup_name_globs, cgroup_merge_globs;

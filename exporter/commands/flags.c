@@ -29,6 +29,8 @@ const struct flag flags[] = {
      INTO(switch, disable_default_collectors)},
     {"sched.max-threads", "N", NULL, "Size of the thread table (default: 32768, and more past 32 CPUs)",
      INTO(number, max_threads), .min = 1, .max = PID_MAX},
+    {"sched-ext.queues", NULL, NULL, "Time the dispatch queues of a sched_ext scheduler",
+     INTO(switch, sched_ext_queues)},
     {"cgroup.max", "N", "512", "How many cgroups get a name. 0 switches the per-cgroup work off",
      INTO(number, cgroup_max), .max = CGROUP_NAMES_MAX},
     {"cgroup.depth", "N", "2", "Where to cut a path that holds no service, container or user",
