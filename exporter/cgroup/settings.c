@@ -156,6 +156,18 @@ static void translate_for_host(struct controller *controller, const struct optio
     free(directory);
 }
 
+/* Without switch_all, a scheduler has only the tasks that asked for it. */
+static void read_bpf_scheduler(struct settings *settings, const char *sysfs)
+{
+    AUTO_BUF text = {0};
+
+    if (read_number(sysfs, "/kernel/sched_ext", "switch_all", "") == 0)
+        return;
+
+    const char *name = read_text(&text, sysfs, "/kernel/sched_ext/root", "ops");
+    snprintf(settings->bpf_scheduler, sizeof(settings->bpf_scheduler), "%.*s", (int)strcspn(name, "\n"), name);
+}
+
 void settings_read(struct settings *settings, const struct options *options)
 {
     settings->n_cpus = read_cpus(options->sysfs, "/devices/system/cpu", "online", settings->cpus);
@@ -163,6 +175,7 @@ void settings_read(struct settings *settings, const struct options *options)
         return;
     settings->rt_runtime_us = read_number(options->procfs, "/sys/kernel", "sched_rt_runtime_us", "");
     settings->rt_period_us = read_number(options->procfs, "/sys/kernel", "sched_rt_period_us", "");
+    read_bpf_scheduler(settings, options->sysfs);
     find_controllers(settings, options);
     for (size_t i = 0; i < settings->n; i++)
         read_cgroup(settings, &settings->cgroups[i]);

@@ -38,6 +38,7 @@ struct settings {
     uint64_t rt_runtime_us, rt_period_us;
     size_t n;
     struct cgroup_settings *cgroups;
+    char bpf_scheduler[128]; /* the sched_ext scheduler that runs all normal tasks, or empty */
 };
 
 /* Asks for a cgroup and all above it. Beyond SETTINGS_CGROUPS_MAX, they stay unknown. */

@@ -299,6 +299,24 @@ static void cure_by_weight(const struct contest *contest, struct finding *findin
         withhold_commands(finding, " But it looks like a batch job whose weight is low on purpose.");
 }
 
+/* The kernel only passes weights and quotas on to a BPF scheduler, but enforces cpusets itself. */
+static void cure_under_bpf_scheduler(const struct contest *contest, struct finding *finding)
+{
+    const struct activity *rival = contest->n_rivals > 0 ? &contest->rivals[0].cgroup : NULL;
+    struct cure *cure = &finding->cure;
+
+    buf_printf(&finding->text, " The BPF scheduler %s is in charge, and may ignore weights and quotas.",
+               contest->situation->settings->bpf_scheduler);
+    cure->action = "limit_culprit";
+    if (rival && rival->path) {
+        terms_list_cgroup(cure, rival->path, strlen(rival->path));
+        terms_advise(cure, "Keep @ on other CPUs with a cpuset", rival);
+    } else {
+        buf_puts(&cure->advice, "Move some work off this node");
+    }
+    terms_advise(cure, ", or set the BPF scheduler to favor @.", contest->victim);
+}
+
 void explain_neighbor(const struct situation *situation, struct finding *finding)
 {
     struct contest contest = {situation, finding->verdict.victim, finding->verdict.victim->path ?: ""};
@@ -307,6 +325,10 @@ void explain_neighbor(const struct situation *situation, struct finding *finding
     tell_who_ran(&contest, finding);
     if (contest.realtime) {
         cure_realtime(&contest, finding);
+        return;
+    }
+    if (situation->settings->bpf_scheduler[0]) {
+        cure_under_bpf_scheduler(&contest, finding);
         return;
     }
     tell_who_spent(&contest, finding);

@@ -115,10 +115,12 @@ void explain_placement(const struct situation *situation, struct finding *findin
     if (stall->kind == STALL_CONFINED) {
         explain_confined(situation, finding);
     } else {
-        buf_puts(&finding->text,
-                 stall->kind == STALL_ISOLATED
-                     ? " The reason is isolcpus: the kernel does not move threads between isolated CPUs."
-                     : " They may run there, but the kernel's load balancer did not move them.");
+        if (stall->kind == STALL_ISOLATED)
+            buf_puts(&finding->text,
+                     " The reason is isolcpus: the kernel does not move threads between isolated CPUs.");
+        else
+            buf_printf(&finding->text, " They may run there, but the %s did not move them.",
+                       situation->settings->bpf_scheduler[0] ? "BPF scheduler" : "kernel's load balancer");
         terms_advise(cure, "Pin each busy thread of @ to a CPU of its own", victim);
         buf_puts(&cure->advice, stall->kind == STALL_ISOLATED ? ", as isolcpus requires." : ".");
         buf_printf(&cure->commands, "taskset -p -c %" PRIu64 " %" PRIu64, stall->idle_cpu, stall->task.tid);

@@ -140,6 +140,19 @@ static void explain_blocked(const struct situation *situation, struct finding *f
     terms_set_memory_high(cure, situation->settings, path, len, 4 * MAX(full->memory_high, full->memory_current));
 }
 
+/* A BPF scheduler can leave a CPU idle while it keeps a task in a queue. */
+static void explain_held_in_queue(const struct situation *situation, struct finding *finding)
+{
+    wording_begin(finding, "waits while its CPU is idle");
+    buf_printf(&finding->text,
+               " while its CPU stayed idle. The BPF scheduler %s is in charge, and may have held it back.",
+               situation->settings->bpf_scheduler);
+    finding->cure.action = "check_scheduler";
+    buf_puts(&finding->cure.advice, "Check the settings of the BPF scheduler, or try without it. "
+                                    "sched_ext_queue_wait_seconds shows which of its queues is slow.");
+    buf_puts(&finding->cure.advice, situation->options->sched_ext_queues ? "" : " That needs --sched-ext.queues.");
+}
+
 static void explain_node(const struct situation *situation, struct finding *finding)
 {
     double slow_share = verdicts_slow_wakeup_share(situation->window);
@@ -175,6 +188,8 @@ void explain_system(const struct situation *situation, struct finding *finding)
         cure->action = "move_machine";
         buf_puts(&cure->advice, "Move this virtual machine, or give it dedicated CPUs. On a burstable instance, check "
                                 "its CPU credits. No setting inside it helps.");
+    } else if (cause == FOUND_IDLE && situation->settings->bpf_scheduler[0]) {
+        explain_held_in_queue(situation, finding);
     } else if (cause == FOUND_IDLE) {
         wording_begin(finding, "waits for idle CPUs to wake up");
         buf_puts(&finding->text, " while the CPU that it was queued on stayed idle.");

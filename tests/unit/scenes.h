@@ -43,7 +43,7 @@
 struct scene {
     struct activity activities[SCENE_MAX];
     struct cgroup_settings cgroups[SCENE_MAX];
-    bool is_v1;
+    bool is_v1, has_bpf_scheduler;
 };
 
 struct stage {
@@ -65,6 +65,8 @@ static inline struct stage *stage_scene(const struct scene *scene)
         (struct settings){tree, tree, tree, 2, "0-1", 950 * MS, S, 0, (struct cgroup_settings *)scene->cgroups};
     if (scene->is_v1)
         stage->settings.cpu = (struct controller){"/sys/fs/cgroup/cpu", true};
+    if (scene->has_bpf_scheduler)
+        snprintf(stage->settings.bpf_scheduler, sizeof(stage->settings.bpf_scheduler), "lavd");
     while (stage->window.n < SCENE_MAX && scene->activities[stage->window.n].name)
         stage->window.n++;
     while (stage->settings.n < SCENE_MAX && scene->cgroups[stage->settings.n].path)
