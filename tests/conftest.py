@@ -32,7 +32,7 @@ BY_DEFAULT = {
     "5.10": ("",),
     "6.1": ("incidents/", "oracle/", "guest/test_stacks.py"),
     "6.12": (),
-    "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_interrupts.py::test_waits", "oracle/",
+    "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_sched_ext.py", "oracle/",
                "promise/"),
 }
 

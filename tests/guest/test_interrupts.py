@@ -1,12 +1,8 @@
-"""The collectors hardirq, ipi and sched_ext."""
+"""The collectors hardirq and ipi."""
 
 import re
 
-import pytest
-
 from harness.exporter import Exporter
-from harness.programs import compiled
-from harness.wait import wait_for
 from harness.workload import Workload
 
 
@@ -45,24 +41,3 @@ def test_ipis_agree_with_the_kernel_or_the_collector_is_down(guest):
     # Two that are sent before the first is taken arrive as one.
     assert 100 <= 0.95 * least <= growth.value("sched_ipis_total") <= 1.2 * most
     assert min(growth.value("sched_ipis_total", cpu=cpu) for cpu in (0, 1)) > 0
-
-
-@pytest.mark.parametrize("guest", ["newest"], indirect=True)
-@pytest.mark.spoils_guest
-def test_waits_are_right_under_a_sched_ext_scheduler(guest):
-    guest.write("/tmp/scheduler.o", compiled("scheduler.bpf.c"))
-    with Exporter(guest) as exporter:
-        unloaded = exporter.scrape()
-        guest.run("bpftool struct_ops register /tmp/scheduler.o")
-        wait_for(lambda: exporter.scrape().value("sched_ext_enabled") == 1)
-        spin = dict(seconds=2, cpu=1, nice=1)
-        with Workload(guest, "spin", **spin) as one, Workload(guest, "spin", **spin) as other:
-            before = exporter.scrape()
-            one.start(), other.start()
-            run_delay = one.finish().run_delay_seconds + other.finish().run_delay_seconds
-        growth = exporter.scrape() - before
-    assert unloaded.value("sched_ext_enabled") == 0 and not unloaded.series("sched_ext_info")
-    assert growth.value("sched_ext_info", scheduler="minimal") == 1
-    assert (before - unloaded).value("sched_ext_loads_total") == 1
-    assert run_delay > 1.8
-    assert growth.value("sched_runqueue_wait_seconds_sum", priority="low") == pytest.approx(run_delay, rel=0.05)

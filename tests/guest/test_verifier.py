@@ -12,7 +12,7 @@ SETUPS = {
     "defaults": "",
     "everything": "--collector.hardirq --collector.ipi --collector.stacks --stacks.user --function=vfs_read "
                   "--count=vfs_write --filter.pid=1 --filter.tid=1 --filter.cpu=0 --filter.cgroup=/ "
-                  "--report=1s --report.by=pid --cgroup.max=12000",
+                  "--report=1s --report.by=pid --cgroup.max=12000 --sched-ext.queues",
 }
 # The programs that libbpf loads to try the kernel's features are smaller.
 LEAST = 6
