@@ -49,11 +49,6 @@ def waits(growth, **labels):
     return growth.value(f"{QUEUE}_count", default=0, **labels), growth.value(f"{QUEUE}_sum", default=0, **labels)
 
 
-def wait_for_queue(exporter, queue):
-    """A queue's series begins at the tick after its first wait."""
-    wait_for(lambda: str(queue) in queues(exporter.scrape()), what=f"queue {queue}")
-
-
 def schedstat(guest, pid):
     """How often a task has run and for how long it has waited, by the kernel. It is read when the task is asleep."""
     wait_for(lambda: not guest.read(f"/proc/{pid}/syscall").startswith("running"), what="the task to sleep")
@@ -71,10 +66,14 @@ def wake(exporter, echo, times):
     return exporter.scrape() - before, last[0] - first[0], last[1] - first[1]
 
 
+def warm_up(exporter, echo, queue):
+    """A queue's series begins at the tick after its first wait."""
+    wait_for(lambda: str(queue) in queues(wake(exporter, echo, 1)[0]), what=f"queue {queue}")
+
+
 def check_wakeups(exporter, queue, times=20, **flags):
     with Workload(exporter.machine, "echo", **flags) as echo:
-        wake(exporter, echo, 1)
-        wait_for_queue(exporter, queue)
+        warm_up(exporter, echo, queue)
         growth, runs, run_delay = wake(exporter, echo, times)
     count, seconds = waits(growth, queue=queue)
     print(f"queue {queue}: {count} waits of {seconds} s; the kernel has {runs} of {run_delay} s")
@@ -115,12 +114,12 @@ class TestUnderTheDelayingScheduler:
         assert growth.value("sched_ext_loads_total") == 1
         assert "kept=none" in exporter.log
 
-    def test_the_delayed_queue_agrees_with_the_tasks_clock(self, exporter, tree):
+    def test_the_delayed_queue_agrees_with_the_kernel_and_the_tasks_clock(self, exporter, tree):
+        check_wakeups(exporter, HELD, nice=NICE_HELD)
         [cgroup], naps, nap_seconds = named(exporter, tree.make("held")), 20, 0.001
         with cgroup.workload("sleep", count=naps, seconds=nap_seconds, cpu=1, nice=NICE_HELD) as sleeper:
             before = exporter.scrape()
             report = sleeper.run()
-        wait_for_queue(exporter, HELD)
         growth = exporter.scrape() - before
         (count, seconds), late = waits(growth, queue=HELD), report.slept_seconds - naps * nap_seconds
         print(f"{count} waits of {seconds} s; {naps} sleeps were {late} s late")
@@ -132,8 +131,7 @@ class TestUnderTheDelayingScheduler:
     def test_a_task_that_is_moved_has_one_wait_in_the_queue_that_delayed_it(self, exporter):
         """It goes from LOBBY to HELD, and from there to the local queue of either CPU."""
         with Workload(exporter.machine, "echo", nice=NICE_LOBBY) as echo:
-            wake(exporter, echo, 5)
-            wait_for_queue(exporter, HELD)
+            warm_up(exporter, echo, HELD)
             growth, runs, run_delay = wake(exporter, echo, 20)
         count, seconds = waits(growth, queue=(HELD, LOBBY))
         assert count == runs and seconds == pytest.approx(run_delay, rel=0.1, abs=0.05)

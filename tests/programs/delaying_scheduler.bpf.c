@@ -43,7 +43,7 @@ struct sched_ext_ops {
 };
 
 int scx_bpf_create_dsq(__u64 queue, int node) __ksym;
-bool scx_bpf_dsq_insert___v2(struct task_struct *task, __u64 queue, __u64 slice_ns, __u64 flags) __ksym;
+void scx_bpf_dsq_insert(struct task_struct *task, __u64 queue, __u64 slice_ns, __u64 flags) __ksym;
 void scx_bpf_dsq_insert_vtime(struct task_struct *task, __u64 queue, __u64 slice_ns, __u64 vtime, __u64 flags) __ksym;
 bool scx_bpf_dsq_move(struct bpf_iter_scx_dsq *from, struct task_struct *task, __u64 queue, __u64 flags) __ksym;
 bool scx_bpf_dsq_move_to_local(__u64 queue) __ksym;
@@ -85,7 +85,7 @@ int enqueue(const __u64 *args)
     if (nice == NICE_LOBBY)
         scx_bpf_dsq_insert_vtime(task, LOBBY, SLICE_NS, 0, args[1]);
     else
-        scx_bpf_dsq_insert___v2(task, queue, SLICE_NS, args[1]);
+        scx_bpf_dsq_insert(task, queue, SLICE_NS, args[1]);
     return 0;
 }
 
