@@ -69,11 +69,9 @@ struct options {
     uint64_t max_scrapes; /* 0 for any number */
     bool no_native_histograms, no_process_metrics, lifecycle, systemd_socket;
 
-    bool disable_default_collectors;
+    bool disable_default_collectors, sched_ext_queues;
     enum collector_flag collectors[COLLECTORS_MAX]; /* in the order of collector_types */
     uint64_t max_threads;                           /* 0 to choose by the number of CPUs */
-
-    bool sched_ext_queues;
 
     uint64_t cgroup_max, cgroup_depth, cgroup_keep_ns;
     int cgroup_level, cgroup_buckets, cgroup_hierarchy;
