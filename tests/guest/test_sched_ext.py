@@ -103,7 +103,9 @@ class TestUnderTheDelayingScheduler:
         with Exporter(guest, "--sched-ext.queues", "--web.enable-lifecycle", DEEP) as running:
             running.unloaded = running.scrape()
             with scheduler(guest):
-                wait_for(lambda: running.scrape().value("sched_ext_enabled") == 1)
+                # The kernel counts a load only some time after it has set the state.
+                wait_for(lambda: (growth := running.scrape() - running.unloaded).value("sched_ext_loads_total")
+                         and growth.value("sched_ext_enabled"))
                 yield running
 
     def test_the_scheduler_is_reported_once_it_is_loaded(self, exporter):
@@ -200,8 +202,11 @@ class TestUnderTheDelayingScheduler:
             return Scrape(exporter.request("/metrics?collect[]=sched_ext", headers=headers).body.decode())
 
         old = queues(scrape_as_prometheus())
-        with Workload(exporter.machine, "sleep", count=160, seconds=0.001, cpu=1, nice=NICE_SCATTERED) as sleeper:
-            sleeper.run()
+        # A nap that is over before the task has left the CPU has no insertion.
+        blocks = 0
+        while blocks < 100:
+            with Workload(exporter.machine, "sleep", count=120, seconds=0.002, cpu=1, nice=NICE_SCATTERED) as sleeper:
+                blocks += sleeper.run().voluntary_switches
 
         def counted():
             scrape = exporter.scrape()
@@ -211,7 +216,7 @@ class TestUnderTheDelayingScheduler:
         scrape = wait_for(counted, what="a full table")
         scrape.check_consistent()
         new = {queue for queue in queues(scrape) - old if int(queue) >= FIRST_SCATTERED}
-        assert waits(scrape, queue={*new, "other"})[0] >= 160 > waits(scrape, queue="other")[0]
+        assert waits(scrape, queue={*new, "other"})[0] >= blocks > waits(scrape, queue="other")[0]
         assert scrape.value("sched_exporter_map_entries", map="queue_names") == 64
         # rate() needs a zero before a new series' first value.
         assert waits(scrape_as_prometheus(), queue=new) == (0, 0)
