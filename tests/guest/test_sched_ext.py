@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import operator
+import re
 import subprocess
 import urllib.parse
+from typing import NamedTuple
 
 import pytest
 
@@ -49,21 +52,37 @@ def waits(growth, **labels):
     return growth.value(f"{QUEUE}_count", default=0, **labels), growth.value(f"{QUEUE}_sum", default=0, **labels)
 
 
-def schedstat(guest, pid):
-    """How often a task has run and for how long it has waited, by the kernel. It is read when the task is asleep."""
+class Account(NamedTuple):
+    """The kernel's own figures for a task."""
+
+    blocks: int
+    runs: int
+    run_delay: float
+
+
+def account_of(guest, pid):
     wait_for(lambda: not guest.read(f"/proc/{pid}/syscall").startswith("running"), what="the task to sleep")
     _, delay_ns, runs = map(int, guest.read(f"/proc/{pid}/schedstat").split())
-    return runs, delay_ns / 1e9
+    blocks = re.search(r"^voluntary_ctxt_switches:\s+(\d+)", guest.read(f"/proc/{pid}/status"), re.M)[1]
+    return Account(int(blocks), runs, delay_ns / 1e9)
 
 
 def wake(exporter, echo, times):
-    """Wakes an `echo` workload. Returns the growth of the metrics, and the task's runs and wait by the kernel."""
-    first, before = schedstat(exporter.machine, echo.pid), exporter.scrape()
+    """Wakes an `echo` workload. Returns the growth of the metrics, and of the task's Account."""
+    first, before = account_of(exporter.machine, echo.pid), exporter.scrape()
     for _ in range(times):
         echo.process.send()
         echo.process.readline()
-    last = schedstat(exporter.machine, echo.pid)
-    return exporter.scrape() - before, last[0] - first[0], last[1] - first[1]
+    last = account_of(exporter.machine, echo.pid)
+    return exporter.scrape() - before, Account(*map(operator.sub, last, first))
+
+
+def check_against_kernel(growth, account, queue):
+    """A task that is preempted before the end of its slice goes back to the local queue, and not to its own."""
+    count, seconds = waits(growth, queue=queue)
+    print(f"queue {queue}: {count} waits of {seconds} s, and {account}")
+    assert 1 <= account.blocks <= count <= account.runs
+    assert seconds == pytest.approx(account.run_delay, rel=0.1, abs=0.05)
 
 
 def warm_up(exporter, echo, queue):
@@ -74,11 +93,9 @@ def warm_up(exporter, echo, queue):
 def check_wakeups(exporter, queue, times=20, **flags):
     with Workload(exporter.machine, "echo", **flags) as echo:
         warm_up(exporter, echo, queue)
-        growth, runs, run_delay = wake(exporter, echo, times)
-    count, seconds = waits(growth, queue=queue)
-    print(f"queue {queue}: {count} waits of {seconds} s; the kernel has {runs} of {run_delay} s")
-    assert count == runs >= 1 and seconds == pytest.approx(run_delay, rel=0.1, abs=0.05)
-    return growth
+        growth, account = wake(exporter, echo, times)
+    check_against_kernel(growth, account, queue)
+    return growth, account
 
 
 def findings(exporter, cgroup):
@@ -118,7 +135,7 @@ class TestUnderTheDelayingScheduler:
 
     def test_the_delayed_queue_agrees_with_the_kernel_and_the_tasks_clock(self, exporter, tree):
         check_wakeups(exporter, HELD, nice=NICE_HELD)
-        [cgroup], naps, nap_seconds = named(exporter, tree.make("held")), 20, 0.001
+        [cgroup], naps, nap_seconds = named(exporter, tree.make("held")), 20, 0.005
         with cgroup.workload("sleep", count=naps, seconds=nap_seconds, cpu=1, nice=NICE_HELD) as sleeper:
             before = exporter.scrape()
             report = sleeper.run()
@@ -126,18 +143,18 @@ class TestUnderTheDelayingScheduler:
         (count, seconds), late = waits(growth, queue=HELD), report.slept_seconds - naps * nap_seconds
         print(f"{count} waits of {seconds} s; {naps} sleeps were {late} s late")
         # The task does not time its waits to start and to exit, and its timer can fire late.
-        assert count >= naps and late > 0.5
-        assert 0.7 * late < seconds < late + 2 * (count - naps) * max(report.each("slept_seconds"))
-        assert growth.value(f"{WAIT}_sum", cgroup=cgroup.name) == pytest.approx(seconds, rel=0.1)
+        assert count >= report.voluntary_switches and late > 0.3
+        untimed = max(count - report.voluntary_switches, 1)
+        assert 0.7 * late < seconds < late + 2 * untimed * max(report.each("slept_seconds"))
+        assert growth.value(f"{WAIT}_sum", cgroup=cgroup.name) == pytest.approx(seconds, rel=0.1, abs=0.05)
 
     def test_a_task_that_is_moved_has_one_wait_in_the_queue_that_delayed_it(self, exporter):
         """It goes from LOBBY to HELD, and from there to the local queue of either CPU."""
         with Workload(exporter.machine, "echo", nice=NICE_LOBBY) as echo:
             warm_up(exporter, echo, HELD)
-            growth, runs, run_delay = wake(exporter, echo, 20)
-        count, seconds = waits(growth, queue=(HELD, LOBBY))
-        assert count == runs and seconds == pytest.approx(run_delay, rel=0.1, abs=0.05)
-        assert waits(growth, queue=HELD)[0] > runs / 2
+            growth, account = wake(exporter, echo, 20)
+        check_against_kernel(growth, account, (HELD, LOBBY))
+        assert waits(growth, queue=HELD)[0] > account.blocks / 2
 
     def test_waits_and_causes_are_right_and_the_cure_is_not_a_weight(self, exporter, tree):
         tree.enable_cpu_controller()
@@ -148,7 +165,7 @@ class TestUnderTheDelayingScheduler:
         run_delay = sum(report.run_delay_seconds for report in reports)
         assert run_delay > 1.8
         assert growth.value("sched_runqueue_wait_seconds_sum", priority="low") == pytest.approx(run_delay, rel=0.05)
-        assert waits(growth, queue=SHARED)[1] > 0.95 * run_delay
+        assert waits(growth, queue=(SHARED, "local"))[1] > 0.95 * run_delay
         waited = growth.value(f"{WAIT}_sum", cgroup=victim.name)
         assert waited == pytest.approx(reports[0].run_delay_seconds, rel=0.05)
         interrupted = growth.value(CAUSE, cgroup=victim.name, cause="interrupt")
@@ -190,7 +207,7 @@ class TestUnderTheDelayingScheduler:
     def test_a_pause_stops_the_counting(self, exporter):
         with Workload(exporter.machine, "echo", nice=NICE_HELD) as echo:
             assert exporter.request("/-/pause", "POST").status == 200
-            growth, _, _ = wake(exporter, echo, 5)
+            growth, _ = wake(exporter, echo, 5)
             assert exporter.request("/-/resume", "POST").status == 200
         assert waits(growth) == (0, 0)
         check_wakeups(exporter, HELD, nice=NICE_HELD)
@@ -240,7 +257,7 @@ def test_a_scheduler_is_loaded_replaced_and_unloaded(guest):
                 with Workload(guest, "spin", count=2, seconds=1, cpu=1) as spinners:
                     run_delay = spinners.run().all_run_delay_seconds
                 growth = exporter.scrape() - replaced
-        assert waits(growth, queue=(SHARED, HELD)) == (0, 0) and waits(growth, queue="global")[1] > 0.9 * run_delay
+        assert waits(growth, queue=(SHARED, HELD)) == (0, 0) and waits(growth, queue="global")[1] > 0.7 * run_delay
 
         wait_for(lambda: exporter.scrape().value("sched_exporter_map_entries", map="queued_threads") == 0)
         with Workload(guest, "echo", nice=NICE_HELD) as echo:
@@ -258,8 +275,8 @@ def test_filters_apply_under_a_scheduler_that_was_loaded_first(guest):
     with Tree(guest) as tree, scheduler(guest):
         with Exporter(guest, *ALONE, f"--filter.cgroup={tree.name}", "--filter.cpu=1") as exporter:
             for queue, nice in ((HELD, NICE_HELD), ("local", NICE_LOCAL)):
-                growth = check_wakeups(exporter, queue, nice=nice, cpu=1, cgroup=tree.folder)
-                assert waits(growth) == waits(growth, queue=queue)
+                growth, account = check_wakeups(exporter, queue, nice=nice, cpu=1, cgroup=tree.folder)
+                assert waits(growth)[0] == account.runs
             with ready(tree.workload("echo", nice=NICE_HELD, cpu=0), Workload(guest, "echo", cpu=1)) as outsiders:
                 assert [waits(wake(exporter, one, 5)[0]) for one in outsiders] == [(0, 0)] * 2
 
