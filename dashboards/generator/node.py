@@ -10,8 +10,10 @@ OFFCPU = Metric("sched_offcpu_seconds")
 SOFTIRQS = Metric("sched_softirq_duration_seconds")
 HARDIRQS = Metric("sched_hardirq_duration_seconds")
 EXT_LOADS = Metric("sched_ext_loads_total")
+EXT_QUEUES = Metric("sched_ext_queue_wait_seconds")
 CPU = "{{instance}} CPU {{cpu}}"
 NO_EXT = "This kernel has no sched_ext"
+NO_QUEUES = "Needs --sched-ext.queues and a BPF scheduler"
 
 
 def busiest_cpus(name: str) -> dict[str, str]:
@@ -91,5 +93,11 @@ BOARD = Board("node", "How long a node's tasks wait for a CPU, and why.", one_no
                        "{{scheduler}}": Metric("sched_ext_info").gauge(by="scheduler")}, empty=NO_EXT),
         graph("BPF scheduler loads", "Repeated loads are a scheduler that keeps failing and restarting.",
               NUMBER, {"loads": f"sum(increase({EXT_LOADS.select()}[$__rate_interval]))"}, empty=NO_EXT),
+    ], [
+        graph("Dispatch queue wait, p99", "From insertion to running. The scheduler holds back a queue far above the "
+              "rest, or has too few CPUs for it.",
+              SECONDS, {"{{queue}}": EXT_QUEUES.quantile(0.99, "queue")}, log=True, empty=NO_QUEUES),
+        graph("Threads waiting, by dispatch queue", "The ten worst. 1 means that one thread was always in that queue.",
+              NUMBER, {"{{queue}}": top(EXT_QUEUES.seconds("queue"))}, empty=NO_QUEUES),
     ]],
 })

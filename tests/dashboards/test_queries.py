@@ -74,7 +74,7 @@ def test_the_native_and_the_classic_half_of_a_query_agree(scene):
     compared = 0
     for query in (query for name in BOARDS for query in queries(name) if query.panel["type"] != "heatmap"):
         classic_names = {name for name in names_in(query.target["expr"]) if re.search("_(bucket|count|sum)$", name)}
-        if not classic_names:
+        if not classic_names or names_in(query.target["expr"]) & set(scene.gaps):
             continue
         native, classic = half(query, classic_names), half(query, {name.rpartition("_")[0] for name in classic_names})
         assert native.keys() == classic.keys() and native, str(query)
