@@ -29,6 +29,7 @@ libbpf = dependency('libbpf', version: '>= 1.1')
 libraries = [
   libbpf,
   dependency('libcap', version: '>= 2.30'),
+  dependency('libdw'),
   dependency('libelf'),
   dependency('libmicrohttpd', version: '>= 0.9.71'),
   dependency('threads'),

@@ -87,10 +87,15 @@ struct irqaction {
     const char *name;
 };
 
-/* x86-64 and arm64 both call it sp. Only arm64 has regs. */
+/* Both architectures have sp. ip, bp and di are x86-64's, and pc and regs are arm64's. */
 struct pt_regs {
     __u64 sp;
-    __u64 regs[31];
+    __u64 ip, bp, di;
+    __u64 pc, regs[31];
+};
+
+struct mm_struct {
+    unsigned long start_code, end_code, start_stack;
 };
 
 struct sched_dl_entity {
@@ -117,7 +122,9 @@ struct task_struct {
     unsigned int frozen : 1;
     int pid;
     int tgid;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
+    struct mm_struct *mm;
+    void *stack;
     char comm[16];
     struct css_set *cgroups;
     struct raw_spinlock pi_lock;

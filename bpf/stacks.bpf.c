@@ -6,34 +6,12 @@
  * The kernel's stack map now and then gives two stacks the same id. Here a stack is stored whole under its hash and
  * compared on every hit, so one that collides or does not fit is counted as lost, and never merged.
  */
-#include "bpf/abi/stacks.h"
-#include "bpf/object.h"
+#include "bpf/stacks/unwind.h"
+#include "bpf/stacks/waker.h"
 
-CONFIG(struct stacks_config);
-SHARED_ARRAY(cpus, struct stacks_cpu);
-
-#include "bpf/filter.h"
-
-volatile struct profile_request request SEC(".data.request") = {.by_time = true};
-
-#define HASH_MAP(name, key_type, value_type, entries) \
-    struct {                                          \
-        __uint(type, BPF_MAP_TYPE_HASH);              \
-        __uint(max_entries, entries);                 \
-        __type(key, key_type);                        \
-        __type(value, value_type);                    \
-    } name SEC(".maps")
-
-HASH_MAP(totals, __u64, struct stack_total, PROFILE_STACKS_MAX);
-HASH_MAP(blocks, __u32, struct block, PROFILE_THREADS_MAX);
-HASH_MAP(processes, __u32, __u32, PROFILE_PROCESSES_MAX); /* pids whose mappings the exporter must read */
+HASH_MAP(totals, __u64, struct stack_total, PROFILE_STACKS_MAX, 0);
 
 #define STACK_WORDS (sizeof(struct stack) / sizeof(__u64))
-
-static __always_inline struct stacks_cpu *this_cpu(void)
-{
-    return array_at(&cpus, bpf_get_smp_processor_id());
-}
 
 static __noinline bool is_in_cgroup(const struct cgroup *cgroup, __u64 id)
 {
@@ -76,10 +54,8 @@ __noinline int intern_stack(void)
     const struct stack_total *total = bpf_map_lookup_elem(&totals, &key);
     if (!total) {
         bpf_map_update_elem(&totals, &key, &cpu->scratch, BPF_NOEXIST);
-        const __u32 *pid = &cpu->scratch.stack.pid;
-        if (*pid != 0 && bpf_map_update_elem(&processes, pid, pid, BPF_NOEXIST) < 0 &&
-            !bpf_map_lookup_elem(&processes, pid))
-            cpu->unlisted_processes++;
+        if (cpu->scratch.stack.pid != 0)
+            ask_for_mappings(cpu, cpu->scratch.stack.pid, false);
         total = bpf_map_lookup_elem(&totals, &key);
     }
     if (!total)
@@ -99,11 +75,8 @@ static __always_inline __u64 take_stack(struct stacks_cpu *cpu, const __u64 *arg
 
     if (bpf_get_stack((void *)args, stack->kernel, sizeof(stack->kernel), 0) <= 0)
         return 0;
-    /* A failure leaves zeros, which is right for a kernel thread. */
-    stack->pid =
-        config.user_frames && bpf_get_stack((void *)args, stack->user, sizeof(stack->user), BPF_F_USER_STACK) > 0
-            ? task->tgid
-            : 0;
+    if (config.user_frames)
+        unwind_user_stack(cpu, args);
     stack->cgroup_id = cgroup_id_by_helper(task_cgroup_by_helper(task, config.cgroup_v1));
     stack->off_state = task_is_blocked(task) ? blocked_state(task, state) : OFF_RUNNABLE;
     __builtin_memcpy(stack->comm, task->comm, sizeof(stack->comm));
@@ -141,7 +114,7 @@ static __always_inline void switch_out(struct stacks_cpu *cpu, const __u64 *args
     if (!is_taken(task))
         return;
 
-    struct block block = {now_ns, take_stack(cpu, args, state)};
+    struct block block = {.since_ns = now_ns, .key = take_stack(cpu, args, state)};
     if (!request.by_time)
         add(cpu, block.key, 1);
     else if (earlier)
@@ -160,12 +133,14 @@ int profile_switch(const __u64 *args)
 
     if (!cpu || !is_measuring())
         return 0;
+    forget_interrupts(cpu);
     if (prev->pid != 0)
         switch_out(cpu, args, now_ns);
 
     struct block *block = request.by_time ? bpf_map_lookup_elem(&blocks, &tid) : NULL;
     if (block) {
-        if (is_sample(&cpu->drops, block->since_ns, now_ns) && now_ns - block->since_ns >= request.min_block_ns)
+        if (is_sample(&cpu->drops, block->since_ns, now_ns) && now_ns - block->since_ns >= request.min_block_ns &&
+            !add_with_waker(cpu, block, now_ns - block->since_ns))
             add(cpu, block->key, now_ns - block->since_ns);
         block->since_ns = 0;
     }

@@ -2,7 +2,7 @@
 /* The layouts that stacks.bpf.c shares with its collector. */
 #pragma once
 
-#include "bpf/abi/common.h"
+#include "bpf/abi/unwind.h"
 
 /* Chosen so that a stack, with the hash map's own overhead, fits in an allocation of 1 KiB. */
 #define KERNEL_FRAMES 52
@@ -11,6 +11,7 @@
 #define PROFILE_STACKS_MAX 8192
 #define PROFILE_THREADS_MAX 32768
 #define PROFILE_PROCESSES_MAX 2048
+#define PROFILE_WAKES_MAX 8192
 
 struct stacks_config {
     struct filter_config filter;
@@ -32,7 +33,8 @@ struct profile_request {
 struct stack {
     __u64 cgroup_id;
     __u32 pid; /* only where there are user frames */
-    __u32 off_state;
+    __u16 off_state;
+    __u16 is_cut; /* the user frames end before the thread's start */
     char comm[16];
     __u64 kernel[KERNEL_FRAMES];
     __u64 user[USER_FRAMES];
@@ -44,16 +46,47 @@ struct stack_total {
     struct stack stack;
 };
 
+enum waker_kind {
+    WAKER_NONE, /* it was preempted or is still blocked, or wakers were not asked for */
+    WAKER_TASK,
+    WAKER_TIMER,
+    WAKER_HANDLER,   /* of a device's interrupt */
+    WAKER_SOFTIRQ,   /* `tid` is its vector */
+    WAKER_INTERRUPT, /* of some other kind */
+};
+
+struct waker {
+    __u64 cgroup_id;
+    __u32 pid, tid;
+    __u64 kind;
+    char name[16];
+};
+
+/* A key of "wakes". */
+struct wake {
+    __u64 stack_key;
+    struct waker waker;
+};
+
+struct interrupt_note {
+    __u64 handler; /* the address of its struct irqaction */
+    __u32 softirq; /* the vector plus one */
+    __u32 in_timer;
+};
+
 /* A value of "blocks", by tid. */
 struct block {
     __u64 since_ns; /* 0 while the thread runs */
     __u64 key;      /* 0 if its stack was lost */
+    struct waker waker;
 };
 
 struct stacks_cpu {
     struct drops drops;
     __u64 lost_value;
-    __u64 unlisted_processes;
+    __u64 unlisted_processes, unlisted_wakers;
     __u64 key; /* of the scratch stack */
+    struct interrupt_note in_progress;
     struct stack_total scratch;
+    struct walk_state walk;
 } ROW_ALIGNED;

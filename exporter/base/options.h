@@ -52,6 +52,8 @@ enum report_by {
 enum report_format {
     REPORT_TEXT,
     REPORT_JSON,
+    REPORT_PPROF,
+    REPORT_FOLDED,
 };
 
 enum function_method {

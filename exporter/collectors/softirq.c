@@ -3,6 +3,7 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/collector.h"
 #include "exporter/loader/rows.h"
+#include "exporter/loader/softirq_name.h"
 
 static const struct metric runs = {METRIC_COUNTER, "sched_softirqs_total", "Runs of a softirq handler."};
 static const struct metric duration = {METRIC_HISTOGRAM, "sched_softirq_duration_seconds",
@@ -10,10 +11,7 @@ static const struct metric duration = {METRIC_HISTOGRAM, "sched_softirq_duration
 static const struct metric cpu_time = {METRIC_COUNTER, "sched_cpu_softirq_seconds_total",
                                        "Time in softirq handlers, by CPU."};
 
-/* In the kernel's order, which it keeps because /proc/stat shows it. */
-static const char *const vector_names[] = {"hi",       "timer",   "net_tx", "net_rx",  "block",
-                                           "irq_poll", "tasklet", "sched",  "hrtimer", "rcu"};
-_Static_assert(ARRAY_SIZE(vector_names) <= PLAIN_EVENTS, "each vector has an event");
+_Static_assert(N_SOFTIRQS <= PLAIN_EVENTS, "each vector has an event");
 
 static int start(struct collector *collector, const struct kernel *kernel)
 {
@@ -39,8 +37,8 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
     const struct plain_cpu *cpus = object->rows;
     wide_t *by_cpu_ns = rows_new_by_cpu(object, snapshot);
 
-    for (size_t i = 0; i < ARRAY_SIZE(vector_names); i++) {
-        const struct labels *vector = snapshot_label(snapshot, NULL, "vector", vector_names[i]);
+    for (size_t i = 0; i < N_SOFTIRQS; i++) {
+        const struct labels *vector = snapshot_label(snapshot, NULL, "vector", softirq_name(i));
 
         snapshot_add(snapshot, &runs, vector, rows_sum(object, &cpus->events[i].count));
         rows_add_histogram(object, &cpus->events[i].duration, snapshot_family(snapshot, &duration), vector, by_cpu_ns);

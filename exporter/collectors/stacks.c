@@ -23,7 +23,8 @@ struct stacks {
     bool is_busy;               /* the thread that sets it owns `kallsyms` and the profile's maps */
     struct source files;        /* that thread reads them itself */
     FILE *kallsyms;             /* NULL if the kernel hides its addresses */
-    uint64_t unlisted_mappings, lost_at_end;
+    uint64_t unlisted_mappings, lost_at_end, cut_stacks, incomplete_tables;
+    uint32_t next_chunk;
 };
 
 /* Opens kallsyms, or returns NULL if it shows every address as 0. */
@@ -71,6 +72,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
     if (kernel_has_struct(kernel, "bpf_mem_alloc")) {
         bpf_map__set_map_flags(bpf->maps.totals, BPF_F_NO_PREALLOC);
         bpf_map__set_map_flags(bpf->maps.blocks, BPF_F_NO_PREALLOC);
+        bpf_map__set_map_flags(bpf->maps.wakes, BPF_F_NO_PREALLOC);
         bpf_map__set_map_flags(bpf->maps.processes, BPF_F_NO_PREALLOC);
     }
 
@@ -112,6 +114,10 @@ static void tick(struct collector *collector, uint64_t now_ns)
     sites_tick(&stacks->sites);
     health_loss(&collector->health, "stack_lost_at_end")->count =
         __atomic_load_n(&stacks->lost_at_end, __ATOMIC_RELAXED);
+    health_loss(&collector->health, "stack_cut")->count = __atomic_load_n(&stacks->cut_stacks, __ATOMIC_RELAXED);
+    health_loss(&collector->health, "unwind_table_full")->count =
+        __atomic_load_n(&stacks->incomplete_tables, __ATOMIC_RELAXED);
+    health_loss(&collector->health, "waker_table_full")->count = rows_sum(&collector->object, &first->unlisted_wakers);
     health_loss(&collector->health, "mapping_table_full")->count =
         __atomic_load_n(&stacks->unlisted_mappings, __ATOMIC_RELAXED) +
         rows_sum(&collector->object, &first->unlisted_processes);
@@ -126,8 +132,9 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
 static void take_profile(struct collector *collector, struct profile *profile, struct response *response)
 {
     struct stacks *stacks = collector->state;
-    int r = profile_record(profile, &collector->object, &stacks->files);
 
+    profile->tables.next_chunk = &stacks->next_chunk;
+    int r = profile_record(profile, collector, &stacks->hierarchy, &stacks->files);
     if (r == 0) {
         source_enter(&stacks->files);
         profile_name(profile, stacks->kallsyms, &stacks->hierarchy);
@@ -137,6 +144,8 @@ static void take_profile(struct collector *collector, struct profile *profile, s
     }
     __atomic_fetch_add(&stacks->unlisted_mappings, profile->processes.unlisted, __ATOMIC_RELAXED);
     __atomic_fetch_add(&stacks->lost_at_end, profile->n_lost_at_end, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&stacks->cut_stacks, profile->n_cut, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&stacks->incomplete_tables, profile->tables.n_incomplete, __ATOMIC_RELAXED);
     if (r == -EINTR) {
         response_fail(response, 409, "measuring was paused during the profile; take it again");
     } else if (r < 0) {
@@ -180,6 +189,24 @@ static void get_profile(struct collector *collector, const struct request *reque
     malloc_trim(0);
 }
 
+static void get_index(struct collector *collector, const struct request *request, struct response *response)
+{
+    /* The links are relative, so that they work behind a proxy. */
+    const char *here = has_suffix(request->path, "/") ? "" : "pprof/";
+
+    response->content_type = "text/html; charset=utf-8";
+    buf_printf(&response->body,
+               "<!doctype html>\n<html lang=en>\n<title>sched_exporter profiles</title>\n<h1>Profiles</h1>\n<ul>\n"
+               "<li><a href=\"%soffcpu\">offcpu</a>: time off the CPU, by stack\n"
+               "<li><a href=\"%soffcpu?waker=1\">offcpu?waker=1</a>: the same, with who ended each block\n"
+               "<li><a href=\"%sswitches\">switches</a>: context switches, by stack\n</ul>\n"
+               "<p>Each takes 10 seconds, and only one runs at a time. The parameters are seconds, format (pprof or "
+               "folded), pid, cgroup, sample and, for offcpu, min_block.\n<p>%s\n",
+               here, here, here,
+               collector->options->stacks_user ? "Stacks have user and kernel frames."
+                                               : "Stacks have only kernel frames. --stacks.user adds the others.");
+}
+
 static void stop(struct collector *collector)
 {
     struct stacks *stacks = collector->state;
@@ -202,5 +229,7 @@ const struct collector_type stacks_collector = {
     .stop = stop,
     .routes = (const struct collector_route[]){{"/debug/pprof/offcpu", get_profile, .is_slow = true},
                                                {"/debug/pprof/switches", get_profile, .is_slow = true},
+                                               {"/debug/pprof/", get_index, .is_slow = true},
+                                               {"/debug/pprof", get_index, .is_slow = true},
                                                {0}},
 };

@@ -129,6 +129,18 @@ static int check_collectors(const struct options *options, struct error *error)
     return 0;
 }
 
+static int check_profile(const struct options *options, struct error *error)
+{
+    if (options->report_format < REPORT_PPROF)
+        return 0;
+    if (!selection_is_named(options, "stacks"))
+        return error_set(error, -EINVAL,
+                         "that --report.format is a profile, which needs its collector; add --collector.stacks");
+    if (options->report_by != REPORT_BY_CGROUP || options->report_count != 1)
+        return error_set(error, -EINVAL, "a profile has no use for --report.by or --report.count; leave them out");
+    return 0;
+}
+
 int command_line_parse(int argc, char *const *argv, struct options *ret, struct error *error)
 {
     struct parser parser = {.next = argv + 1, .end = argv + argc};
@@ -148,7 +160,8 @@ int command_line_parse(int argc, char *const *argv, struct options *ret, struct 
                          "--report.format, --report.by and --report.count need a report; add --report=5s");
     if (parser.options.stacks_user && !selection_is_named(&parser.options, "stacks"))
         return error_set(error, -EINVAL, "--stacks.user needs its collector; add --collector.stacks");
-    if (check_targets(&parser.options, error) < 0 || check_collectors(&parser.options, error) < 0)
+    if (check_profile(&parser.options, error) < 0 || check_targets(&parser.options, error) < 0 ||
+        check_collectors(&parser.options, error) < 0)
         return -EINVAL;
     *ret = parser.options;
     return 0;

@@ -73,7 +73,7 @@ const struct flag flags[] = {
      INTO(duration, report_ns), .min = NS_PER_SECOND / 100, .max = 24 * HOUR_NS},
     {"report.by", "cgroup|pid|tid|comm", "cgroup", "Also print the waits of each process, thread or thread name",
      INTO(choice, report_by)},
-    {"report.format", "text|json", "text", "The format of the report. json is that of /summary",
+    {"report.format", "text|json|pprof|folded", "text", "json is as in /summary. pprof and folded are off-CPU profiles",
      INTO(choice, report_format)},
     {"report.count", "N", "1", "How many reports to print, one after the other", INTO(number, report_count), .min = 1,
      .max = UINT32_MAX},

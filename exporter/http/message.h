@@ -14,6 +14,7 @@ struct request {
     bool is_scrape;           /* it has the header that Prometheus and its kin send */
     bool is_proxied;          /* it has a header that proxies add */
     bool names_client;        /* one of those headers gives the address of the proxy's client */
+    bool is_report;           /* it comes from --report, and from no client */
     int socket;               /* to see who the client is and whether it has left; never to read or write */
     const char *key_with_nul; /* a parameter that has a NUL byte; the server then refuses the request */
     size_t n_params;

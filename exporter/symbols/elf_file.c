@@ -140,6 +140,13 @@ bool elf_file_has_section(const struct elf_file *file, const char *name)
     return section_named(file, name);
 }
 
+uint64_t elf_file_section_size(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+
+    return gelf_getshdr(section_named(file, name), &header) ? header.sh_size : 0;
+}
+
 bool elf_file_section_holds(const struct elf_file *file, const char *name, const char *text)
 {
     const Elf_Data *data = elf_getdata(section_named(file, name), NULL);

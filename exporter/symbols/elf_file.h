@@ -32,6 +32,9 @@ void elf_file_visit(const struct elf_file *file, elf_function_visitor *visit, vo
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 
+/* 0 if it has no such section. */
+uint64_t elf_file_section_size(const struct elf_file *file, const char *name);
+
 bool elf_file_section_holds(const struct elf_file *file, const char *name, const char *text);
 
 /* Whether the file defines or imports a symbol. */

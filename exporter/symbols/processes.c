@@ -4,18 +4,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "exporter/base/file.h"
 #include "exporter/base/util.h"
+#include "exporter/symbols/perf_map.h"
 
 #define MAPPINGS_MAX 200000
-
-struct mapping {
-    uint32_t pid, serial;
-    uint64_t start, end, offset;
-    struct mapped_file *file;
-};
 
 /* Reads a number and the one character that must follow it. */
 static bool take_number(const char **at, int base, char separator, uint64_t *ret)
@@ -44,13 +41,13 @@ bool maps_line_parse(const char *line, struct maps_line *ret)
     ret->major = (unsigned)major;
     ret->minor = (unsigned)minor;
     ret->path = line + strspn(line, " ");
-    return *ret->path != '\0';
+    return true;
 }
 
 /* Checks the file through O_PATH first, since opening a device or a pipe can block or have side effects. */
-static int open_if_same(const char *path, uint64_t inode)
+static int reopen_if_same(int path_fd, uint64_t inode)
 {
-    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int handle = path_fd;
     struct stat status;
     char again[32];
 
@@ -58,6 +55,32 @@ static int open_if_same(const char *path, uint64_t inode)
         return -1;
     snprintf(again, sizeof(again), "/proc/self/fd/%d", handle);
     return open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int open_if_same(const char *path, uint64_t inode)
+{
+    return reopen_if_same(open(path, O_PATH | O_CLOEXEC), inode);
+}
+
+/* The vDSO is in no file, but every 64-bit process has the same one as the exporter. */
+static int open_vdso(const struct maps_line *line)
+{
+    const void *own = (const void *)getauxval(AT_SYSINFO_EHDR); /* NOLINT(performance-no-int-to-ptr): its only form */
+    int fd = own && line->start > UINT32_MAX ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+    if (fd < 0 || write(fd, own, line->end - line->start) > 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* Runtimes keep their code in anonymous memory, which may be named, or shared so that they can write to it elsewhere.
+ */
+static bool is_compiled_at_run_time(const struct maps_line *line)
+{
+    return line->path[0] == '\0' || skip_prefix(line->path, "[anon") ||
+           skip_prefix(line->path, "/memfd:doublemapper") || skip_prefix(line->path, "/dev/zero") ||
+           streq(line->path, "[heap]");
 }
 
 /*
@@ -68,6 +91,10 @@ static int open_mapped(const char *procfs, uint32_t pid, const struct maps_line 
 {
     char path[2 * PATH_MAX];
 
+    if (streq(line->path, "[vdso]"))
+        return open_vdso(line);
+    if (is_compiled_at_run_time(line))
+        return reopen_if_same(perf_map_find(procfs, pid), 0);
     snprintf(path, sizeof(path), "%s/%u/map_files/%" PRIx64 "-%" PRIx64, procfs, pid, line->start, line->end);
     int fd = open_if_same(path, 0);
     if (fd >= 0 || line->inode == 0)
@@ -85,6 +112,8 @@ static struct mapped_file *find_file(struct processes *processes, uint32_t pid, 
     struct mapped_file wanted = {line->major, line->minor, line->inode, -1}, *file = processes->files;
 
     snprintf(wanted.name, sizeof(wanted.name), "%.*s", name_len, name);
+    if (is_compiled_at_run_time(line))
+        wanted = (struct mapped_file){.inode = pid, .fd = -1, .is_perf_map = true};
     while (file < processes->files + processes->n_files &&
            (file->inode != wanted.inode || file->major != wanted.major || file->minor != wanted.minor ||
             !streq(file->name, wanted.name)))
@@ -99,7 +128,37 @@ static struct mapped_file *find_file(struct processes *processes, uint32_t pid, 
     return file;
 }
 
-void processes_read(struct processes *processes, uint32_t pid)
+struct process *processes_get(struct processes *processes, uint32_t pid)
+{
+    struct process *process = processes->processes;
+
+    while (process < processes->processes + processes->n_processes && process->pid != pid)
+        process++;
+    if (process == processes->processes + PROCESSES_MAX) {
+        processes->unlisted++;
+        return NULL;
+    }
+    processes->n_processes += process == processes->processes + processes->n_processes;
+    process->pid = pid;
+    return process;
+}
+
+/* Fields 26 to 28 of /proc/PID/stat. The name before them may have spaces and parentheses in it. */
+static void read_image(const char *procfs, struct process *process)
+{
+    AUTO_BUF text = {0};
+    char *at = file_read(&text, "%s/%u/stat", procfs, process->pid) == 0 ? strrchr(text.data, ')') : NULL;
+
+    for (int field = 3; at && field <= 26; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return;
+    process->start_code = strtoull(at, &at, 10);
+    process->end_code = strtoull(at, &at, 10);
+    process->start_stack = strtoull(at, &at, 10);
+}
+
+static void read_mappings(struct processes *processes, uint32_t pid, struct buf *ret)
 {
     AUTO_BUF text = {0};
     struct maps_line line;
@@ -108,23 +167,49 @@ void processes_read(struct processes *processes, uint32_t pid)
     if (file_read(&text, "%s/%u/maps", processes->procfs, pid) < 0)
         return;
     for (char *one = strtok_r(text.data, "\n", &rest); one; one = strtok_r(NULL, "\n", &rest)) {
-        size_t n = processes->mappings.len / sizeof(struct mapping);
-
-        if (!maps_line_parse(one, &line))
+        if (!maps_line_parse(one, &line) || streq(line.path, "[vsyscall]"))
             continue;
 
-        struct mapping mapping = {pid,      (uint32_t)n, line.start,
-                                  line.end, line.offset, find_file(processes, pid, &line)};
-        if (mapping.file && n < MAPPINGS_MAX)
+        struct mapped_code mapping = {pid, 0, line.start, line.end, line.offset, find_file(processes, pid, &line)};
+        if (!mapping.file) {
+            processes->unlisted++;
+            continue;
+        }
+        if (mapping.file->is_perf_map)
+            mapping.offset = mapping.start;
+        buf_put(ret, &mapping, sizeof(mapping));
+    }
+}
+
+bool processes_read(struct processes *processes, struct process *process)
+{
+    struct process now = *process;
+
+    now.latest = (struct buf){0};
+    read_image(processes->procfs, &now);
+    read_mappings(processes, process->pid, &now.latest);
+    if (now.latest.len == 0 || (now.start_stack == process->start_stack && now.latest.len == process->latest.len &&
+                                memcmp(now.latest.data, process->latest.data, now.latest.len) == 0)) {
+        buf_free(&now.latest);
+        return false;
+    }
+    buf_free(&process->latest);
+    *process = now;
+    for (size_t i = 0; i < now.latest.len / sizeof(struct mapped_code); i++) {
+        struct mapped_code mapping = ((const struct mapped_code *)now.latest.data)[i];
+
+        mapping.serial = (uint32_t)(processes->mappings.len / sizeof(mapping));
+        if (mapping.serial < MAPPINGS_MAX)
             buf_put(&processes->mappings, &mapping, sizeof(mapping));
         else
             processes->unlisted++;
     }
+    return true;
 }
 
 static int compare_pids(const void *a, const void *b)
 {
-    uint32_t one = ((const struct mapping *)a)->pid, other = ((const struct mapping *)b)->pid;
+    uint32_t one = ((const struct mapped_code *)a)->pid, other = ((const struct mapped_code *)b)->pid;
 
     return (one > other) - (one < other);
 }
@@ -133,22 +218,23 @@ static int compare_mappings(const void *a, const void *b)
 {
     int by_pid = compare_pids(a, b);
 
-    return by_pid != 0 ? by_pid : (int)((const struct mapping *)b)->serial - (int)((const struct mapping *)a)->serial;
+    return by_pid != 0 ? by_pid
+                       : (int)((const struct mapped_code *)b)->serial - (int)((const struct mapped_code *)a)->serial;
 }
 
 void processes_sort(struct processes *processes)
 {
     if (processes->mappings.len > 0)
-        qsort(processes->mappings.data, processes->mappings.len / sizeof(struct mapping), sizeof(struct mapping),
-              compare_mappings);
+        qsort(processes->mappings.data, processes->mappings.len / sizeof(struct mapped_code),
+              sizeof(struct mapped_code), compare_mappings);
 }
 
 struct mapped_file *processes_find(struct processes *processes, uint32_t pid, uint64_t address, uint64_t *ret_offset)
 {
-    const struct mapping *all = (const struct mapping *)processes->mappings.data;
+    const struct mapped_code *all = (const struct mapped_code *)processes->mappings.data;
     size_t n = processes->mappings.len / sizeof(*all);
-    const struct mapping *mapping =
-        n > 0 ? bsearch(&(struct mapping){.pid = pid}, all, n, sizeof(*all), compare_pids) : NULL;
+    const struct mapped_code *mapping =
+        n > 0 ? bsearch(&(struct mapped_code){.pid = pid}, all, n, sizeof(*all), compare_pids) : NULL;
 
     while (mapping && mapping > all && mapping[-1].pid == pid)
         mapping--;
@@ -168,6 +254,8 @@ void processes_free(struct processes *processes)
         close_pointer(&processes->files[i].fd);
         resolver_free(&processes->files[i].resolver);
     }
+    for (size_t i = 0; i < processes->n_processes; i++)
+        buf_free(&processes->processes[i].latest);
     buf_free(&processes->mappings);
-    processes->n_files = 0;
+    processes->n_files = processes->n_processes = 0;
 }

@@ -4,6 +4,7 @@
 #include "exporter/base/util.h"
 #include "exporter/symbols/elf_file.h"
 #include "exporter/symbols/kallsyms.h"
+#include "exporter/symbols/perf_map.h"
 
 /* kallsyms gives no sizes. An address further than this from any symbol is in code that has been unloaded. */
 #define KERNEL_FUNCTION_MAX (128 << 10)
@@ -154,6 +155,32 @@ void resolver_read_elf(struct resolver *resolver, int fd)
         return;
     elf_file_visit(&file, offer_elf_function, resolver);
     elf_file_close(&file);
+}
+
+/* A runtime reuses the memory of code that it has thrown away, so the latest name for an address counts. */
+static void offer_compiled_code(void *context, uint64_t start, uint64_t size, const char *name)
+{
+    size_t n;
+    struct entry *entries = entries_of(context, &n);
+
+    for (size_t i = first_from(context, start); i < n && entries[i].address - start < size; i++) {
+        free(entries[i].name);
+        entries[i].name = strndup(name, NAME_MAX_BYTES);
+    }
+}
+
+void resolver_read_perf_map(struct resolver *resolver, int fd)
+{
+    char path[32];
+
+    sort(resolver);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+    FILE *map = resolver->entries.len > 0 && fd >= 0 ? fopen(path, "re") : NULL;
+    if (!map)
+        return;
+    perf_map_visit(map, offer_compiled_code, resolver);
+    fclose(map);
 }
 
 const char *resolver_name(const struct resolver *resolver, uint64_t address)

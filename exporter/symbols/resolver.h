@@ -17,6 +17,7 @@ void resolver_add(struct resolver *resolver, uint64_t address);
 /* Each names the added addresses from one source. The first returns false if the kernel hides its addresses. */
 bool resolver_read_kernel(struct resolver *resolver, FILE *kallsyms);
 void resolver_read_elf(struct resolver *resolver, int fd); /* the addresses are offsets in the file */
+void resolver_read_perf_map(struct resolver *resolver, int fd);
 
 /* NULL for an address in no function. It lasts until the resolver is freed. */
 const char *resolver_name(const struct resolver *resolver, uint64_t address);

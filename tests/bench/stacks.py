@@ -1,11 +1,15 @@
 """What the stacks collector adds to a switch: while idle, and in a guest during a profile."""
 
 import contextlib
+import statistics
+import time
 from pathlib import Path
 
 from bench import contenders
 from bench.switch import pingpong
 from bench.table import mean_of_places
+from harness import servers
+from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.guest import Guest
 from harness.machine import find_tool
@@ -46,6 +50,20 @@ def during_a_profile(table):
     table.row("a switch during a profile, as a share of offcputime's, in a guest", ours / theirs, "")
 
 
+def loading_tables(machine, table):
+    """The profile itself takes 0.01 s."""
+    with Tree(machine) as tree, servers.postgresql(machine) as server, \
+            Exporter(machine, "--collector.stacks", "--stacks.user", f"--filter.cgroup={tree.name}") as exporter:
+        def seconds(query):
+            began = time.monotonic()
+            assert exporter.request(f"/debug/pprof/offcpu?seconds=0.01{query}").status == 200
+            return time.monotonic() - began
+
+        taken = statistics.median(seconds(f"&pid={server.pid}") - seconds("") for _ in range(5))
+    table.row("loading the unwind tables of PostgreSQL and its libraries", taken, "s")
+
+
 def run(machine, table):
+    loading_tables(machine, table)
     while_idle(machine, table)
     during_a_profile(table)

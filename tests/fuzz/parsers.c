@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* libFuzzer targets for every parser of ours. FUZZ_TARGET names one; each gets its input as a C string too. */
 #include <assert.h>
+#include <sys/mman.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/aliases.h"
 #include "exporter/cgroup/kubelet.h"
 #include "exporter/cgroup/layout.h"
 #include "exporter/collectors/hardirq/irq_name.h"
+#include "exporter/collectors/stacks/rules.h"
 #include "exporter/commands/command_line.h"
 #include "exporter/http/negotiate.h"
 #include "exporter/http/web/config.h"
 #include "exporter/symbols/kallsyms.h"
+#include "exporter/symbols/perf_map.h"
 #include "exporter/symbols/processes.h"
 #include "metrics/text.h"
 
@@ -82,7 +86,37 @@ static void fuzz_maps(char *text, size_t len)
 {
     struct maps_line line;
 
-    assert(!maps_line_parse(text, &line) || (line.path > text && line.path < text + len));
+    assert(!maps_line_parse(text, &line) || (line.path > text && line.path <= text + len));
+}
+
+static void take_compiled_code(void *context, uint64_t start, uint64_t size, const char *name)
+{
+    assert(name[0] != '\0' && !strchr(name, '\n'));
+}
+
+static void fuzz_perf_map(char *text, size_t len)
+{
+    FILE *stream = fmemopen(text, len + 1, "r");
+
+    perf_map_visit(stream, take_compiled_code, NULL);
+    fclose(stream);
+}
+
+/* The probe's search needs the rules in order, whatever the file says. */
+static void fuzz_unwind_rules(char *text, size_t len)
+{
+    AUTO_CLOSE int fd = memfd_create("elf", 0);
+    AUTO_BUF list = {0};
+    struct elf_file file;
+
+    if (write(fd, text, len) != (ssize_t)len || elf_file_open(fd, &file) < 0)
+        return;
+    rules_read(&file, 1000, clock_now_ns() + NS_PER_SECOND / 1000, &list);
+    elf_file_close(&file);
+
+    const struct rule *rules = (const struct rule *)list.data;
+    for (size_t i = 1; i < list.len / sizeof(*rules); i++)
+        assert(rules[i].offset >= rules[i - 1].offset);
 }
 
 static void fuzz_web_config(char *text, size_t len)
@@ -114,9 +148,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     static const struct {
         const char *name;
         void (*run)(char *text, size_t len);
-    } targets[] = {{"accept", fuzz_accept},     {"flags", fuzz_flags},    {"cgroup", fuzz_cgroup},
-                   {"kallsyms", fuzz_kallsyms}, {"maps", fuzz_maps},      {"web_config", fuzz_web_config},
-                   {"text", fuzz_text},         {"aliases", fuzz_aliases}};
+    } targets[] = {{"accept", fuzz_accept},     {"flags", fuzz_flags},
+                   {"cgroup", fuzz_cgroup},     {"kallsyms", fuzz_kallsyms},
+                   {"maps", fuzz_maps},         {"web_config", fuzz_web_config},
+                   {"text", fuzz_text},         {"aliases", fuzz_aliases},
+                   {"perf_map", fuzz_perf_map}, {"unwind_rules", fuzz_unwind_rules}};
     const char *name = getenv("FUZZ_TARGET");
     AUTO_FREE char *text = calloc(1, len + 1);
     size_t i = 0;

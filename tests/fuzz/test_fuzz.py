@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.programs import compiled
 from lint.builds import SANITIZERS, sanitized_build
 from lint.checkout import check
 
@@ -22,6 +23,8 @@ SEEDS = {
                    "  client_auth_type: RequireAndVerifyClientCert, client_allowed_sans: [&x a, *x]}\n"
                    "http_server_config:\n  http2: true\n  headers: {X-Frame-Options: deny}\n"
                    f"basic_auth_users:\n  alice: $2y$10${'a' * 53}\n"],
+    "perf_map": ["7f00 1a LazyCompile:*f a.js:1\r\n0x7f20 0x10 void A.b()\n"],
+    "unwind_rules": [],
     "text": ['a"\\ é日😀\x1b\ufffd'],
 }
 
@@ -35,6 +38,9 @@ def fuzzer():
 def test_parser(fuzzer, target, tmp_path):
     for number, seed in enumerate(SEEDS[target]):
         (tmp_path / str(number)).write_text(seed)
+    if target == "unwind_rules":
+        (tmp_path / "elf").write_bytes(compiled("naps.c", "-DLIBRARY", "-shared", "-fPIC", "-nostdlib", "-s",
+                                                "-fno-omit-frame-pointer", "-Wl,-z,noseparate-code,-z,norelro"))
     seconds = os.environ.get("SCHED_EXPORTER_FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else ["-runs=5000", "-seed=1"]
     check(fuzzer, *length, "-max_len=2048", f"-artifact_prefix={tmp_path}/", tmp_path,

@@ -9,7 +9,8 @@ import pytest
 from harness import procfs
 from harness.cgroups import Tree
 from harness.exporter import Exporter
-from harness.profiles import OFFCPU, SWITCHES, Folded, install_naps, naps
+from harness.faults import wait_for_tick
+from harness.profiles import CHAINS, OFFCPU, SWITCHES, Folded, blocks, check_chains, install_naps, naps
 from harness.tolerance import fewest_samples
 from harness.wait import wait_for
 from harness.workload import measure
@@ -49,7 +50,8 @@ def test_time_is_split_70_to_30_for_a_thread_that_stays_and_one_that_migrates(ma
         for function, share in (("long_nap", 0.7), ("short_nap", 0.3)):
             part = profile.total(task, "main", function, "do_nanosleep")
             assert part / whole == pytest.approx(share, abs=0.03 + lost / 100)
-    assert {stack[-1] for stack in profile.stacks} == {"__schedule"}, "the tracing frames are not trimmed"
+    leaves = {stack[-1] for stack in profile.stacks}
+    assert "do_nanosleep" in leaves and not re.search("bpf_|traceiter|schedule", " ".join(leaves)), leaves
 
 
 def test_switches_agree_with_the_program_s_own_count(machine, exporter, tree, path):
@@ -87,14 +89,30 @@ def test_switches_agree_with_the_program_s_own_count(machine, exporter, tree, pa
     assert links() == idle_links
 
 
-def test_an_uninterruptible_block_shows_under_its_site(exporter, tree):
-    growth, child = measure(exporter, "block", cgroup=tree.folder, state="uninterruptible", count=10, seconds=0.03)
-    blocked = growth.value("sched_offcpu_seconds_sum", state=["uninterruptible", "iowait"])
+def test_stacks_without_frame_pointers_are_whole(machine, exporter, tree):
+    with blocks(machine, tree, *CHAINS) as program:
+        check_chains(Folded(exporter, OFFCPU, seconds=2 if machine.is_guest else 0.7, pid=program.pid))
 
+
+def test_the_waker_of_a_mutex_a_pipe_and_a_sleep(machine, exporter, tree):
+    with blocks(machine, tree, "mutex", "pipe") as program:
+        profile = Folded(exporter, OFFCPU, seconds=1, pid=program.pid, waker=1)
+        tids = {machine.read(f"/proc/{program.pid}/task/{tid}/comm").strip(): tid
+                for tid in machine.run(f"ls /proc/{program.pid}/task").stdout.split()}
+    for waiter, holder in (("take_mutex", "holder"), ("read_pipe", "writer")):
+        woken = profile.total(waiter, f"[woken by {holder} pid {program.pid} tid {tids[holder]} in {tree.name}]")
+        assert woken > 0.8 * profile.total(waiter) > 0, profile.text
+    assert profile.total("writer", "[woken by timer interrupt]") > 0.8 * profile.total("writer") > 0, profile.text
+
+
+def test_an_uninterruptible_block_shows_under_its_site(exporter, tree):
     def in_vfork():
         # The wait for the child is inlined into the system call, or is not.
         sites = ["kernel_clone", "wait_for_vfork_done"]
         return exporter.scrape().value("sched_blocked_seconds_total", site=sites, default=0)
 
-    wait_for(lambda: in_vfork() >= 0.8 * child.held_seconds, 10, interval=0.2)
-    assert in_vfork() <= blocked + 1e-6
+    before = wait_for_tick(exporter) and in_vfork()
+    growth, child = measure(exporter, "block", cgroup=tree.folder, state="uninterruptible", count=10, seconds=0.03)
+    blocked = growth.value("sched_offcpu_seconds_sum", state=["uninterruptible", "iowait"])
+    wait_for(lambda: in_vfork() - before >= 0.8 * child.held_seconds, 10, interval=0.2)
+    assert in_vfork() - before <= blocked + 1e-6

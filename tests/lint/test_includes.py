@@ -28,6 +28,7 @@ LIBRARY_OWNERS = {
     "bpf/": BPF_USERS | {"bpf"},
     "sys/capability.h": {"exporter/loader"},
     "gelf.h": {"exporter/symbols"},
+    "elfutils/": {"exporter/collectors"},
     "microhttpd.h": {"exporter/http"},
     "gnutls/": {"exporter/http"},
     "yaml.h": {"exporter/http"},
@@ -35,7 +36,8 @@ LIBRARY_OWNERS = {
     "zlib.h": {"exporter/base"},
 }
 # The meson names of those libraries, so that a new one cannot be linked without being given an owner above.
-LIBRARIES = {"libbpf", "libcap", "libelf", "libmicrohttpd", "gnutls", "yaml-0.1", "libxcrypt", "zlib", "threads"}
+LIBRARIES = {"libbpf", "libcap", "libdw", "libelf", "libmicrohttpd", "gnutls", "yaml-0.1", "libxcrypt", "zlib",
+             "threads"}
 
 
 @functools.cache

@@ -7,13 +7,15 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from urllib.parse import urljoin
 
 import pytest
 
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.priority import favor
-from harness.profiles import FRAME_POINTERS, OFFCPU, SWITCHES, Folded, install_naps, naps
+from harness.profiles import FRAME_POINTERS, OFFCPU, SWITCHES, Folded, blocks, install_naps, naps, wait_for_profile
 from harness.programs import compiled
 from harness.prometheus import target_of
 from harness.wait import wait_for
@@ -44,11 +46,6 @@ def napping(cgroup, command, how="naps"):
             favor(program.pid, -10)
         cgroup.add(program.pid)
         yield program
-
-
-def wait_for_profile(exporter):
-    wait_for(lambda: exporter.machine.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout.count(
-        "tp_name:\tsched_switch") == 2, what="the profile to attach")
 
 
 def pprof(*arguments):
@@ -201,11 +198,41 @@ def test_sigterm_ends_a_profile(tree):
     ("sample=0", "sample must be"), ("sample=1.5", "sample must be"), ("min_block=5", "such as 250us"),
     ("pid=-1", "pid must be"), ("pid=4194304", "no process"), ("cgroup=/no/such", "no cgroup"),
     ("cgroup=/../..", "no cgroup"), ("format=svg", "pprof or folded"), ("second=1", "unknown parameter 'second'"),
-    ("seconds=1&seconds=2", "twice"),
+    ("seconds=1&seconds=2", "twice"), ("waker=yes", "1 or 0"),
 ])
 def test_a_bad_parameter_gets_400_and_the_reason(exporter, query, words):
     response = exporter.request(f"{OFFCPU}?{query}")
     assert response.status == 400 and words in response.body.decode()
+
+
+def test_a_cgroup_outside_the_filter_is_refused_and_one_above_it_is_not(live, exporter, tree):
+    with Tree(live) as other:
+        response = exporter.request(f"{OFFCPU}?cgroup={other.name}")
+    assert response.status == 400 and b"outside --filter.cgroup" in response.body
+    assert [exporter.request(f"{OFFCPU}?seconds=0.01&cgroup={one}").status for one in ("/", f"{tree.name}/")] == [200] * 2
+
+
+@pytest.mark.parametrize("index", ["/debug/pprof/", "/debug/pprof"])
+def test_each_link_of_the_index_leads_to_a_profile(exporter, index):
+    links = [urljoin(index, link) for link in re.findall(r'href="(.*?)"', exporter.request(index).body.decode())]
+    assert len(links) == 3
+    assert [exporter.request(f"{link}{'&' if '?' in link else '?'}seconds=0.01").status for link in links] == [200] * 3
+
+
+def test_a_report_is_a_profile_whose_top_is_the_functions_that_blocked(live, tree, tmp_path):
+    command = (f"exec {live.program('sched_exporter')} --collector.stacks --stacks.user --filter.cgroup={tree.name} "
+               "--no-collector.softirq")
+    with blocks(live, tree, "pipe", "mutex"):
+        live.run(f"{command} --report=0.5s --report.format=pprof >{(path := live.tmpdir() + '/profile')}")
+        with live.spawn(f"{command} --report=1h --report.format=folded") as report:
+            wait_for_profile(SimpleNamespace(machine=live, pid=report.pid))
+            live.run("sleep 0.2")
+            report.signal(signal.SIGINT)
+            assert report.wait() == 0 and ";read_pipe;" in report.stdout
+    (tmp_path / "profile").write_bytes(live.read_bytes(path))
+    top = [line.split()[-1] for line in pprof("-top", tmp_path / "profile").splitlines() if re.match(r" *[\d.]+m?s ", line)]
+    assert "do_nanosleep" in top and all(any(part in name for name in top) for part in ("pipe_read", "futex")), top
+    assert "PeriodType: offcpu nanoseconds" in pprof("-raw", tmp_path / "profile")
 
 
 def test_the_routes_name_their_collector_when_it_is_off(live):

@@ -16,6 +16,8 @@ enum {
     PROFILE_STRING = 6,
     PROFILE_TIME = 9,
     PROFILE_DURATION = 10,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
     TYPE_NAME = 1,
     TYPE_UNIT = 2,
     SAMPLE_LOCATION = 1,
@@ -52,8 +54,8 @@ static void put_pair(struct buf *out, unsigned field, unsigned first_field, uint
 
 static void put_sample(struct profile *profile, struct buf *out, const struct sample *sample)
 {
-    static const char *const keys[] = {"task", "cgroup", "state"};
-    const uint32_t texts[] = {sample->task, sample->cgroup, sample->state};
+    static const char *const keys[] = {"task", "cgroup", "state", "waker", "waker_cgroup"};
+    const uint32_t texts[] = {sample->task, sample->cgroup, sample->state, sample->waker, sample->waker_cgroup};
     size_t message = proto_begin(out, PROFILE_SAMPLE);
 
     for (size_t i = 0; i < sample->n_frames; i++)
@@ -88,9 +90,13 @@ void profile_encode_pprof(struct profile *profile, struct buf *out)
     bool by_time = profile->request.by_time;
     size_t n;
     const struct sample *samples = samples_of(profile, &n);
+    uint32_t type = profile_intern(profile, by_time ? "offcpu" : "switches");
+    uint32_t unit = profile_intern(profile, by_time ? "nanoseconds" : "count");
 
-    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, profile_intern(profile, by_time ? "offcpu" : "switches"), TYPE_UNIT,
-             profile_intern(profile, by_time ? "nanoseconds" : "count"));
+    put_pair(out, PROFILE_SAMPLE_TYPE, TYPE_NAME, type, TYPE_UNIT, unit);
+    /* Pyroscope merges only profiles that have a period. */
+    put_pair(out, PROFILE_PERIOD_TYPE, TYPE_NAME, type, TYPE_UNIT, unit);
+    proto_put_uint(out, PROFILE_PERIOD, 1);
     for (size_t i = 0; i < n; i++)
         put_sample(profile, out, &samples[i]);
     put_pair(out, PROFILE_MAPPING, ANY_ID, THE_MAPPING, MAPPING_HAS_FUNCTIONS, true);

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns a profile's addresses and cgroup ids into names. No kernel address gets past this file. */
-#include <fts.h>
 #include <inttypes.h>
 
 #include "exporter/base/util.h"
+#include "exporter/cgroup/paths.h"
 #include "exporter/collectors/stacks/profile.h"
 #include "exporter/loader/off_state.h"
+#include "exporter/loader/softirq_name.h"
 
 /* A return address points after its call, and so perhaps into the next function. Frame 0 is not a return address. */
 static uint64_t call_site(const __u64 *frames, size_t i)
@@ -32,9 +33,17 @@ static void add_frame(struct profile *profile, struct sample *sample, const char
     sample->frames[sample->n_frames++] = profile_intern(profile, name);
 }
 
-static bool is_tracing_frame(const char *name)
+/* Every stack ends in the probe and in the scheduler, which would hide the function that blocked from pprof -top. */
+static bool is_common_frame(const char *name)
 {
-    return !name || strstr(name, "bpf_") || skip_prefix(name, "__traceiter_");
+    static const char *const prefixes[] = {"__traceiter_",       "__schedule",       "schedule_timeout",
+                                           "schedule_hrtimeout", "schedule_preempt", "io_schedule",
+                                           "preempt_schedule",   "__cond_resched",   "_cond_resched"};
+
+    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++)
+        if (skip_prefix(name, prefixes[i]))
+            return true;
+    return !name || strstr(name, "bpf_") || streq(name, "schedule");
 }
 
 static void add_kernel_frames(struct profile *profile, const struct resolver *kernel, const struct stack *stack,
@@ -42,8 +51,7 @@ static void add_kernel_frames(struct profile *profile, const struct resolver *ke
 {
     size_t i = 0;
 
-    while (i < KERNEL_FRAMES && stack->kernel[i] &&
-           is_tracing_frame(resolver_name(kernel, call_site(stack->kernel, i))))
+    while (i < KERNEL_FRAMES && stack->kernel[i] && is_common_frame(resolver_name(kernel, call_site(stack->kernel, i))))
         i++;
     for (; i < KERNEL_FRAMES && stack->kernel[i]; i++) {
         const char *name = resolver_name(kernel, call_site(stack->kernel, i));
@@ -54,56 +62,53 @@ static void add_kernel_frames(struct profile *profile, const struct resolver *ke
         add_frame(profile, sample, "[kernel]");
     if (stack->kernel[KERNEL_FRAMES - 1])
         add_frame(profile, sample, "[truncated]");
+    profile->n_cut += stack->kernel[KERNEL_FRAMES - 1] && !stack->is_cut;
+}
+
+static void add_user_frame(struct profile *profile, const struct stack *stack, size_t i, struct sample *sample)
+{
+    uint64_t offset;
+    const struct mapped_file *file =
+        processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
+    const char *name = file ? resolver_name(&file->resolver, offset) : NULL;
+    char file_and_offset[96];
+
+    if (!name && file && !file->is_perf_map) {
+        snprintf(file_and_offset, sizeof(file_and_offset), "%s+0x%" PRIx64, file->name, offset);
+        name = file_and_offset;
+    }
+    add_frame(profile, sample, stack->user[i] == FRAME_SIGNAL ? "[signal]" : name ?: "[unknown]");
 }
 
 static void add_user_frames(struct profile *profile, const struct stack *stack, struct sample *sample)
 {
-    for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++) {
-        uint64_t offset;
-        const struct mapped_file *file =
-            processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
-        const char *name = file ? resolver_name(&file->resolver, offset) : "[unknown]";
-        char file_and_offset[96];
-
-        if (!name)
-            snprintf(file_and_offset, sizeof(file_and_offset), "%s+0x%" PRIx64, file->name, offset);
-        add_frame(profile, sample, name ? name : file_and_offset);
-    }
-    if (stack->user[USER_FRAMES - 1])
+    for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++)
+        add_user_frame(profile, stack, i, sample);
+    if (stack->is_cut)
         add_frame(profile, sample, "[truncated]");
+    profile->n_cut += stack->is_cut;
 }
 
-static int compare_cgroups(const void *a, const void *b)
+/* The waker is the innermost frame, so that it also shows in folded text and in a flame graph. */
+static void add_waker(struct profile *profile, const struct waker *waker, const char *cgroup, struct sample *sample)
 {
-    uint64_t one = ((const struct stack_total *)a)->stack.cgroup_id,
-             other = ((const struct stack_total *)b)->stack.cgroup_id;
+    AUTO_BUF who = {0};
+    AUTO_BUF frame = {0};
 
-    return (one > other) - (one < other);
-}
-
-/* The totals must be sorted by cgroup id, and sample N must have been made from total N. */
-static void name_cgroups(struct profile *profile, const struct hierarchy *hierarchy, const struct stack_total *totals,
-                         size_t n)
-{
-    char *roots[] = {(char *)hierarchy->path, NULL};
-    FTS *tree =
-        hierarchy->path[0] ? fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
-    struct stack_total wanted;
-
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-        if (entry->fts_info != FTS_D)
-            continue;
-        wanted.stack.cgroup_id = entry->fts_ino;
-
-        const struct stack_total *total = bsearch(&wanted, totals, n, sizeof(*totals), compare_cgroups);
-        while (total && total > totals && compare_cgroups(total - 1, &wanted) == 0)
-            total--;
-        for (; total && total < totals + n && compare_cgroups(total, &wanted) == 0; total++)
-            ((struct sample *)profile->samples.data)[total - totals].cgroup =
-                profile_intern(profile, entry->fts_level > 0 ? entry->fts_path + strlen(hierarchy->path) : "/");
-    }
-    if (tree)
-        fts_close(tree);
+    if (waker->kind == WAKER_NONE)
+        return;
+    if (waker->kind == WAKER_TASK)
+        buf_printf(&who, "%.16s pid %u tid %u", waker->name, waker->pid, waker->tid);
+    else if (waker->kind == WAKER_HANDLER)
+        buf_printf(&who, "interrupt %.16s", waker->name);
+    else if (waker->kind == WAKER_SOFTIRQ)
+        buf_printf(&who, "softirq %s", softirq_name(waker->tid));
+    else
+        buf_puts(&who, waker->kind == WAKER_TIMER ? "timer interrupt" : "interrupt");
+    buf_printf(&frame, "[woken by %s%s%s]", buf_string(&who), *cgroup ? " in " : "", cgroup);
+    sample->waker = profile_intern(profile, buf_string(&who));
+    sample->waker_cgroup = profile_intern(profile, cgroup);
+    add_frame(profile, sample, buf_string(&frame));
 }
 
 static void add_sample(struct profile *profile, struct sample *sample, uint64_t value)
@@ -112,44 +117,56 @@ static void add_sample(struct profile *profile, struct sample *sample, uint64_t 
     buf_put(&profile->samples, sample, sizeof(*sample));
 }
 
-static void name_totals(struct profile *profile, FILE *kallsyms, const struct stack_total *totals, size_t n)
+static void read_symbols(struct profile *profile, struct resolver *kernel, FILE *kallsyms)
 {
-    struct resolver kernel = {0};
-
-    processes_sort(&profile->processes);
-    for (size_t i = 0; i < n; i++)
-        add_addresses(profile, &kernel, &totals[i].stack);
     if (kallsyms)
-        resolver_read_kernel(&kernel, kallsyms);
+        resolver_read_kernel(kernel, kallsyms);
     for (struct mapped_file *file = profile->processes.files;
-         file < profile->processes.files + profile->processes.n_files; file++)
-        if (!profile_is_cancelled(profile, 0))
+         file < profile->processes.files + profile->processes.n_files && !profile_is_cancelled(profile, 0); file++) {
+        if (file->is_perf_map)
+            resolver_read_perf_map(&file->resolver, file->fd);
+        else
             resolver_read_elf(&file->resolver, file->fd);
-
-    for (const struct stack_total *total = totals; total < totals + n; total++) {
-        char comm[sizeof(total->stack.comm) + 1] = "";
-
-        memcpy(comm, total->stack.comm, sizeof(total->stack.comm));
-        struct sample sample = {.task = profile_intern(profile, comm),
-                                .state = profile_intern(profile, off_state_name(total->stack.off_state))};
-        add_kernel_frames(profile, &kernel, &total->stack, &sample);
-        add_user_frames(profile, &total->stack, &sample);
-        add_sample(profile, &sample, total->value);
     }
-    resolver_free(&kernel);
+}
+
+static void add_total(struct profile *profile, const struct resolver *kernel, const struct cgroup_paths *cgroups,
+                      const struct woken_total *woken)
+{
+    const struct stack *stack = &woken->total.stack;
+    char comm[sizeof(stack->comm) + 1] = "";
+
+    memcpy(comm, stack->comm, sizeof(stack->comm));
+    struct sample sample = {.task = profile_intern(profile, comm),
+                            .cgroup = profile_intern(profile, cgroup_paths_get(cgroups, stack->cgroup_id)),
+                            .state = profile_intern(profile, off_state_name(stack->off_state))};
+    add_waker(profile, &woken->waker, cgroup_paths_get(cgroups, woken->waker.cgroup_id), &sample);
+    add_kernel_frames(profile, kernel, stack, &sample);
+    add_user_frames(profile, stack, &sample);
+    add_sample(profile, &sample, woken->total.value);
 }
 
 void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy)
 {
-    struct stack_total *totals = (struct stack_total *)profile->totals.data;
+    const struct woken_total *totals = (const struct woken_total *)profile->totals.data;
     size_t n = profile->totals.len / sizeof(*totals);
+    struct cgroup_paths cgroups = {0};
+    struct resolver kernel = {0};
 
-    if (n > 0) {
-        qsort(totals, n, sizeof(*totals), compare_cgroups);
-        name_totals(profile, kallsyms, totals, n);
+    processes_sort(&profile->processes);
+    for (size_t i = 0; i < n; i++) {
+        add_addresses(profile, &kernel, &totals[i].total.stack);
+        cgroup_paths_want(&cgroups, totals[i].total.stack.cgroup_id);
+        cgroup_paths_want(&cgroups, totals[i].waker.cgroup_id);
     }
-    if (n > 0 && !profile->samples.error)
-        name_cgroups(profile, hierarchy, totals, n);
+    if (n > 0) {
+        read_symbols(profile, &kernel, kallsyms);
+        cgroup_paths_read(&cgroups, hierarchy);
+    }
+    for (size_t i = 0; i < n; i++)
+        add_total(profile, &kernel, &cgroups, &totals[i]);
+    resolver_free(&kernel);
+    cgroup_paths_free(&cgroups);
     if (profile->lost_value > 0) {
         struct sample lost = {0};
 

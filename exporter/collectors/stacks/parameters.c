@@ -1,12 +1,32 @@
 /* SPDX-License-Identifier: MIT */
 /* Parses the query parameters of a request for a profile. */
+#include <sys/param.h>
+
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
+#include "exporter/cgroup/settings.h"
 #include "exporter/collectors/stacks/profile.h"
 
 #define SECONDS_DEFAULT 10
 #define SECONDS_MAX 60
 #define SAMPLE_MIN 0.0001
+
+/* Whether a cgroup is at, above or below one that --filter.cgroup names. */
+static bool can_pass_filter(const struct options *options, const struct hierarchy *hierarchy, const char *name)
+{
+    const char *path = skip_prefix(name, hierarchy->path) ?: name;
+
+    for (size_t i = 0; i < options->filter_cgroups.n; i++) {
+        const char *filter =
+            skip_prefix(options->filter_cgroups.items[i], hierarchy->path) ?: options->filter_cgroups.items[i];
+        size_t common = MIN(strlen(path), strlen(filter));
+
+        common -= common > 0 && path[common - 1] == '/';
+        if (common <= 1 || (cgroup_is_within(path, filter, common) && cgroup_is_within(filter, path, common)))
+            return true;
+    }
+    return options->filter_cgroups.n == 0;
+}
 
 static int parse_one(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
                      const struct param *param, struct error *error)
@@ -39,9 +59,18 @@ static int parse_one(struct profile *profile, const struct options *options, con
             !(profile->request.cgroup_id = hierarchy_cgroup_id(hierarchy, param->value)))
             return error_set(error, -EINVAL, "no cgroup '%.300s'; give its path, as sched_cgroup_info has it",
                              param->value);
+        if (!can_pass_filter(options, hierarchy, param->value))
+            return error_set(error, -EINVAL,
+                             "cgroup '%.300s' is outside --filter.cgroup, so none of its tasks is measured",
+                             param->value);
+        profile->cgroup = param->value;
+    } else if (streq(param->key, "waker") && profile->request.by_time) {
+        profile->wants_wakers = streq(param->value, "1");
+        if (!profile->wants_wakers && !streq(param->value, "0"))
+            return error_set(error, -EINVAL, "waker must be 1 or 0");
     } else {
         return error_set(error, -EINVAL, "unknown parameter '%.100s'; there are seconds, format, pid, cgroup, %ssample",
-                         param->key, profile->request.by_time ? "min_block, " : "");
+                         param->key, profile->request.by_time ? "min_block, waker, " : "");
     }
     return 0;
 }
@@ -51,7 +80,8 @@ int profile_parse(struct profile *profile, const struct options *options, const 
 {
     profile->request.by_time = has_suffix(request->path, "/offcpu");
     profile->request.min_block_ns = options->stacks_min_block_ns;
-    profile->duration_ns = SECONDS_DEFAULT * NS_PER_SECOND;
+    profile->duration_ns = request->is_report ? options->report_ns : SECONDS_DEFAULT * NS_PER_SECOND;
+    profile->is_report = request->is_report;
     profile->sample_share = 1;
     profile->socket = request->socket;
     profile->processes.procfs = options->procfs;

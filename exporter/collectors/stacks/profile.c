@@ -2,6 +2,7 @@
 /* The memory that a profile owns, and chiefly its string table, in which each text is stored once and has a number. */
 #include "exporter/collectors/stacks/profile.h"
 
+#include <poll.h>
 #include <search.h>
 
 #include "exporter/base/util.h"
@@ -49,6 +50,11 @@ uint32_t profile_intern(struct profile *profile, const char *text)
     buf_put(&profile->strings, &stored, sizeof(stored));
     tsearch(stored, &profile->string_tree, compare_texts);
     return string->number;
+}
+
+bool profile_is_cancelled(const struct profile *profile, int ms)
+{
+    return poll(&(struct pollfd){profile->socket, POLLRDHUP}, 1, ms) > 0;
 }
 
 void profile_free(struct profile *profile)

@@ -5,15 +5,21 @@
 #include "bpf/abi/stacks.h"
 #include "exporter/base/source.h"
 #include "exporter/cgroup/hierarchy.h"
+#include "exporter/collectors/stacks/tables.h"
 #include "exporter/loader/collector.h"
-#include "exporter/symbols/processes.h"
 
-#define PROFILE_FRAMES_MAX (KERNEL_FRAMES + USER_FRAMES + 2)
+#define PROFILE_FRAMES_MAX (KERNEL_FRAMES + USER_FRAMES + 3)
 
-/* The task, cgroup, state and frames are numbers in the profile's string table. */
+/* The time of one stack with one waker, or with none. */
+struct woken_total {
+    struct stack_total total;
+    struct waker waker;
+};
+
+/* All but the value and n_frames are numbers in the profile's string table. */
 struct sample {
     uint64_t value;
-    uint32_t task, cgroup, state;
+    uint32_t task, cgroup, state, waker, waker_cgroup;
     uint32_t n_frames;
     uint32_t frames[PROFILE_FRAMES_MAX]; /* innermost first */
 };
@@ -22,13 +28,17 @@ struct profile {
     struct profile_request request;
     uint64_t duration_ns;
     double sample_share;
-    bool folded;
+    const char *cgroup; /* the path that was asked for, or NULL */
+    bool folded, wants_wakers;
+    bool is_report; /* it is for --report, and so is not thrown away when it is cancelled */
 
-    struct buf totals; /* struct stack_total */
+    struct buf totals; /* struct woken_total */
     uint64_t lost_value;
     uint64_t n_lost_at_end; /* blocks still open at the end, whose stacks were lost */
+    uint64_t n_cut;         /* stacks that end early */
     int socket;
     struct processes processes;
+    struct tables tables;
 
     struct buf samples; /* struct sample, with values divided by sample_share */
     struct buf strings; /* char *, indexed by a string's number; number 0 is the empty string */
@@ -46,7 +56,8 @@ bool profile_is_cancelled(const struct profile *profile, int ms);
  * Attaches the program, waits, detaches it, and reads and empties the maps. Returns -ECANCELED if the profile was
  * cancelled, and -EINTR if measuring was paused meanwhile.
  */
-int profile_record(struct profile *profile, const struct object *object, struct source *files);
+int profile_record(struct profile *profile, const struct collector *collector, const struct hierarchy *hierarchy,
+                   struct source *files);
 
 /* Turns totals into samples. `kallsyms` may be NULL. */
 void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarchy *hierarchy);

@@ -7,6 +7,7 @@
 #include "exporter/base/util.h"
 #include "exporter/commands/diagnosis.h"
 #include "exporter/commands/report/print.h"
+#include "exporter/commands/report/profile.h"
 #include "exporter/commands/startup.h"
 #include "exporter/commands/ticker.h"
 
@@ -88,6 +89,9 @@ int report_run(const struct options *options, struct error *error)
 {
     struct registry *registry = NULL;
 
+    if (options->report_format == REPORT_PPROF && isatty(STDOUT_FILENO))
+        return error_set(error, -EINVAL, "a pprof profile is not text; send the output to a file");
+
     int r = registry_new(options, &registry, error);
     if (r == 0)
         r = registry_verdict(registry, error);
@@ -97,7 +101,7 @@ int report_run(const struct options *options, struct error *error)
         struct diagnoser diagnoser;
 
         diagnoser_open(&diagnoser, registry);
-        r = repeat(&diagnoser, error);
+        r = options->report_format >= REPORT_PPROF ? report_profile(registry, error) : repeat(&diagnoser, error);
         signals_limit_stop(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
         diagnoser_close(&diagnoser);
     }

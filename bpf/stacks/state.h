@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the parts of the stacks object share. */
+#pragma once
+
+#include "bpf/abi/stacks.h"
+#include "bpf/object.h"
+
+CONFIG(struct stacks_config);
+SHARED_ARRAY(cpus, struct stacks_cpu);
+
+#include "bpf/filter.h"
+
+volatile struct profile_request request SEC(".data.request") = {.by_time = true};
+
+#define HASH_MAP(name, key_type, value_type, entries, flags) \
+    struct {                                                 \
+        __uint(type, BPF_MAP_TYPE_HASH);                     \
+        __uint(map_flags, flags);                            \
+        __uint(max_entries, entries);                        \
+        __type(key, key_type);                               \
+        __type(value, value_type);                           \
+    } name SEC(".maps")
+
+HASH_MAP(blocks, __u32, struct block, PROFILE_THREADS_MAX, 0);
+HASH_MAP(processes, __u32, __u32, PROFILE_PROCESSES_MAX, 0); /* by pid: whether the exporter is to read its mappings */
+
+/* The exporter polls this, and looks through "processes" when it has changed. */
+volatile __u64 n_wishes SEC(".data");
+
+static __always_inline struct stacks_cpu *this_cpu(void)
+{
+    return array_at(&cpus, bpf_get_smp_processor_id());
+}
+
+/* Lists a process. With `again`, asks for its mappings to be read even if they have been. */
+static __always_inline void ask_for_mappings(struct stacks_cpu *cpu, __u32 pid, bool again)
+{
+    __u32 *is_wanted = bpf_map_lookup_elem(&processes, &pid), yes = true;
+
+    if (is_wanted && (*is_wanted || !again))
+        return;
+    if (is_wanted)
+        *is_wanted = true;
+    else if (bpf_map_update_elem(&processes, &pid, &yes, BPF_NOEXIST) < 0 && !bpf_map_lookup_elem(&processes, &pid))
+        cpu->unlisted_processes++;
+    ATOMIC_ADD(n_wishes, 1);
+}
