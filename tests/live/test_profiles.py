@@ -209,7 +209,8 @@ def test_a_cgroup_outside_the_filter_is_refused_and_one_above_it_is_not(live, ex
     with Tree(live) as other:
         response = exporter.request(f"{OFFCPU}?cgroup={other.name}")
     assert response.status == 400 and b"outside --filter.cgroup" in response.body
-    assert [exporter.request(f"{OFFCPU}?seconds=0.01&cgroup={one}").status for one in ("/", f"{tree.name}/")] == [200] * 2
+    for path in ("/", f"{tree.name}/"):
+        assert exporter.request(f"{OFFCPU}?seconds=0.01&cgroup={path}").status == 200
 
 
 @pytest.mark.parametrize("index", ["/debug/pprof/", "/debug/pprof"])
@@ -230,7 +231,7 @@ def test_a_report_is_a_profile_whose_top_is_the_functions_that_blocked(live, tre
             report.signal(signal.SIGINT)
             assert report.wait() == 0 and ";read_pipe;" in report.stdout
     (tmp_path / "profile").write_bytes(live.read_bytes(path))
-    top = [line.split()[-1] for line in pprof("-top", tmp_path / "profile").splitlines() if re.match(r" *[\d.]+m?s ", line)]
+    top = re.findall(r"^ *[\d.]+m?s .* (\S+)$", pprof("-top", tmp_path / "profile"), re.M)
     assert "do_nanosleep" in top and all(any(part in name for name in top) for part in ("pipe_read", "futex")), top
     assert "PeriodType: offcpu nanoseconds" in pprof("-raw", tmp_path / "profile")
 
