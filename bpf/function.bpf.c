@@ -8,11 +8,15 @@
  * frame, and a return finds its entry by that id, not by order. So a call whose other end was missed, through a longjmp
  * or a full kretprobe pool, is counted as lost, and its timestamp is never paired with another call's return.
  *
+ * A thread may make no further call after a longjmp. So its user calls are also checked whenever it leaves a CPU or a
+ * timer interrupts it (left_calls.h). That only marks them, since it may have interrupted an entry or a return.
+ *
  * When a thread's stack is full, a new kernel call evicts the oldest call, and a new user call is not recorded.
  *
  * These programs can be preempted and interrupted, so the counters are atomic.
  */
 #include "bpf/abi/function.h"
+#include "bpf/left_calls.h"
 #include "bpf/object.h"
 
 CONFIG(struct function_config);
@@ -86,7 +90,9 @@ static __always_inline __u64 pop(volatile thread_entry *thread)
 /* Pops a call whose return will never be seen, and counts it as lost. */
 static __always_inline void abandon_top(volatile thread_entry *thread)
 {
-    if (is_current(pop(thread)))
+    bool is_counted = thread->is_left[(thread->top - 1) % CALLS_MAX];
+
+    if (is_current(pop(thread)) && !is_counted)
         count_loss(DROP_LOST_RETURN);
 }
 
@@ -119,7 +125,7 @@ static __noinline void abandon_superseded(volatile thread_entry *thread, __u64 i
     }
 }
 
-static __always_inline int enter(__u64 id)
+static __always_inline int enter(__u64 id, __u64 return_address)
 {
     __u32 key = current_key();
 
@@ -146,7 +152,10 @@ static __always_inline int enter(__u64 id)
         thread->evicted++;
     }
 
-    volatile struct call *call = call_at(thread, thread->top++);
+    __u32 index = thread->top++ % CALLS_MAX;
+    volatile struct call *call = &thread->calls[index];
+    thread->return_bits[index] = (__u16)return_address;
+    thread->is_left[index] = false;
     call->id = id;
     call->since_ns = is_measuring() && filter_passes_cpu() ? bpf_ktime_get_ns() : 0;
     thread->users--;
@@ -207,7 +216,7 @@ static __always_inline int leave(__u64 id)
 SEC("raw_tp")
 int on_fentry(void *context)
 {
-    return enter(call_id(identity_of(context), 0));
+    return enter(call_id(identity_of(context), 0), 0);
 }
 
 SEC("raw_tp")
@@ -228,7 +237,7 @@ int on_kprobe(const struct pt_regs *regs)
             count_loss(DROP_LOST_RETURN);
         return 0;
     }
-    return enter(call_id(regs->sp, 0));
+    return enter(call_id(regs->sp, 0), 0);
 }
 
 SEC("kprobe")
@@ -240,7 +249,8 @@ int on_kretprobe(const struct pt_regs *regs)
 SEC("kprobe")
 int on_uprobe(const struct pt_regs *regs)
 {
-    return enter(call_id(regs->sp, CALL_IN_USER_SPACE));
+    user_regs_locate(regs);
+    return enter(call_id(regs->sp, CALL_IN_USER_SPACE), user_return_address(regs));
 }
 
 SEC("kprobe")
@@ -257,6 +267,56 @@ int on_hit(void *context)
     if (cpu && is_measuring() && filter_passes_current() && filter_passes_cpu())
         ATOMIC_ADD(cpu->targets[target_number()].hits, 1);
     return 0;
+}
+
+/* Returns whether to go on to the calls above. This is global so that it is verified once, and not for each depth. */
+__noinline int mark_if_left(__u32 key, __u32 position)
+{
+    volatile thread_entry *thread = thread_find(key);
+    __u32 index = position % CALLS_MAX;
+    struct user_state state = {0};
+
+    if (!thread)
+        return false;
+
+    __u64 id = thread->calls[index].id, frame = id >> CALL_FRAME_SHIFT;
+    if (!(id & CALL_IN_USER_SPACE) || thread->is_left[index] || !is_current(thread->calls[index].since_ns))
+        return true;
+    if (!user_state_read(&state) || user_call_is_in_trap(&state, frame, thread->return_bits[index]))
+        return false;
+    if (user_call_is_left(&state, frame)) {
+        thread->is_left[index] = true;
+        count_loss(DROP_LOST_RETURN);
+    }
+    return true;
+}
+
+static __always_inline int mark_left_calls(__u32 tid)
+{
+    volatile thread_entry *thread = tid != 0 ? thread_find(tid) : NULL;
+
+    if (LIKELY(!thread) || thread->users != 0)
+        return 0;
+    thread->users++;
+#pragma nounroll
+    for (__u32 i = 0; i < CALLS_MAX && i < thread->top - thread->bottom; i++)
+        if (!mark_if_left(tid, thread->bottom + i))
+            break;
+    thread->users--;
+    return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int function_switch(const __u64 *args)
+{
+    return mark_left_calls(((const struct task_struct *)args[1])->pid);
+}
+
+/* The scheduler's tick is such a timer, so this reaches a thread that never leaves its CPU. */
+SEC("tp_btf/hrtimer_expire_entry")
+int function_timer(const __u64 *args)
+{
+    return mark_left_calls((__u32)bpf_get_current_pid_tgid());
 }
 
 /* Drops a dead thread's calls. They never return, so they have no duration and do not count as lost samples. */

@@ -87,11 +87,12 @@ struct irqaction {
     const char *name;
 };
 
-/* Both architectures have sp. ip, bp and di are x86-64's, and pc and regs are arm64's. */
+/* Both architectures have sp. ip, bp, di and cs are x86-64's, and the others are arm64's. */
 struct pt_regs {
     __u64 sp;
     __u64 ip, bp, di;
-    __u64 pc, regs[31];
+    __u16 cs;
+    __u64 pc, pstate, regs[31];
 };
 
 struct mm_struct {
@@ -159,6 +160,7 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
@@ -314,7 +316,8 @@ static __always_inline enum off_state blocked_state(const struct task_struct *ta
         return OFF_STOPPED;
     if (state & (TASK_PARKED | TASK_NOLOAD))
         return task->flags & PF_KTHREAD ? OFF_PARKED : OFF_SLEEP;
-    if (TASK_BIT(task, in_iowait))
+    /* io_uring sets this bit for any wait with a request pending, even a read of an idle socket. */
+    if (!(state & TASK_INTERRUPTIBLE) && TASK_BIT(task, in_iowait))
         return OFF_IOWAIT;
     if (state & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT))
         return OFF_UNINTERRUPTIBLE;

@@ -25,13 +25,14 @@ UNTIMED = ("dashboards/test_lint.py", "dashboards/test_schema.py", "dashboards/t
 # These mostly wait, and count nothing that another test could add to. The default run has several going at once.
 SIDE_BY_SIDE = (*UNTIMED, "oracle/test_replay.py", "promise/test_static.py", *(
     f"live/test_{name}.py" for name in ("aliases cgroup_names flags formats health http large limits pods prometheus "
-                                        "soak start stuck systemd web_config").split()))
+                                        "soak start stuck symbol_files systemd web_config").split()))
 # Under emulation, each start of the exporter takes about 5 s on the two older kernels and 20 s on the newer ones. So
 # the default run has only these on each guest, less those that are marked slow_on.
 BY_DEFAULT = {
     "5.10": ("",),
     "6.1": ("incidents/", "oracle/", "guest/test_stacks.py"),
     "6.12": (),
+    "arm64": ("",),  # only tests/packages has this guest
     "newest": ("guest/test_blame.py", "guest/test_verifier.py", "guest/test_sched_ext.py", "oracle/",
                "promise/"),
 }

@@ -33,8 +33,9 @@ struct profile_request {
 struct stack {
     __u64 cgroup_id;
     __u32 pid; /* only where there are user frames */
-    __u16 off_state;
-    __u16 is_cut; /* the user frames end before the thread's start */
+    __u8 off_state;
+    bool is_cut;   /* the user frames end before the thread's start */
+    __u16 reading; /* of the space by which they were found, or 0 */
     char comm[16];
     __u64 kernel[KERNEL_FRAMES];
     __u64 user[USER_FRAMES];

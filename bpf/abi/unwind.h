@@ -56,6 +56,7 @@ struct space {
         __u32 length, offset;
         __u32 first_chunk, n_chunks; /* no chunk's number is ever used twice */
     } mappings[SPACE_MAPPINGS];
+    __u64 reading; /* by which the exporter knows these mappings, when it names a stack */
 };
 
 /* Frames that are no address. */
@@ -71,6 +72,7 @@ struct walk_state {
     __u64 n_frames, chunk;
     struct rule rule;
     bool is_mapped, has_unknown_address;
+    bool came_by_fp; /* the last step followed a frame pointer */
     struct cached_rule {
         __u32 first_chunk, offset;
         struct rule rule;

@@ -21,6 +21,9 @@ HASH_MAP(chunks, __u32, struct chunk_of_rules, CHUNKS_MAX, BPF_F_NO_PREALLOC);
 #define FRAME_BYTES_MAX (8 << 20)
 #define ARM64_ADDRESS_BITS 48 /* a return address may have a signature above them */
 
+#define X86_CODE_32_BIT 0x23
+#define ARM64_MODE_32_BIT 0x10
+
 /* The instructions with which a signal handler returns, for trampolines that have no rule. */
 #define X86_SIGRETURN 0x0f0000000fc0c748ULL
 #define ARM64_SIGRETURN 0xd4000001d2801168ULL
@@ -142,14 +145,17 @@ static __always_inline enum step return_to(struct walk_state *walk, __u64 pc, __
     return pc != 0 ? STEP_ON : STEP_CUT;
 }
 
-/* A frame pointer of 0 ends a stack, as in Go. But in code that is not known, it may be any register's value. */
+/*
+ * A chain of frame pointers ends in 0, as in Go. But where no chain has been seen, that may be any register's value. On
+ * arm64, Go keeps its frame pointer just below the stack pointer.
+ */
 static __always_inline enum step follow_frame_pointer(struct walk_state *walk)
 {
     __u64 fp = walk->fp;
 
     if (fp == 0)
-        return walk->is_mapped ? STEP_WHOLE : STEP_CUT;
-    if (fp - walk->sp > FRAME_BYTES_MAX || fp % sizeof(__u64) != 0)
+        return walk->is_mapped && walk->came_by_fp ? STEP_WHOLE : STEP_CUT;
+    if (fp + 8 - walk->sp > FRAME_BYTES_MAX || fp % sizeof(__u64) != 0)
         return STEP_CUT;
     walk->fp = user_word(fp);
     return return_to(walk, user_word(fp + 8), fp + 16);
@@ -164,6 +170,12 @@ static __always_inline enum step follow_rule(struct walk_state *walk)
         return STEP_WHOLE;
     if (rule.kind == RULE_TOO_HARD || (rule.return_offset == 0 && !walk->is_exact))
         return STEP_CUT;
+    /* On arm64 a frame record can be anywhere in its frame, so after one the stack pointer is not known. */
+    if (is_arm64() && walk->came_by_fp && rule.kind == RULE_SP) {
+        if (rule.fp_offset == 0)
+            return STEP_CUT;
+        cfa = walk->fp - rule.fp_offset;
+    }
     if (rule.kind == RULE_AT_SP || rule.kind == RULE_AT_FP)
         cfa = user_word(cfa) + (rule.kind == RULE_AT_SP ? 8 : 0);
     if (rule.kind == RULE_PLT) /* from its 11th byte on, an entry has pushed a word */
@@ -195,18 +207,23 @@ __noinline int unwind_step(void)
         ((walk->rule.kind == RULE_NONE || walk->rule.kind == RULE_TOO_HARD) && !walk->is_exact &&
          user_word(walk->pc) == (is_arm64() ? ARM64_SIGRETURN : X86_SIGRETURN))) {
         cpu->scratch.stack.user[n] = FRAME_SIGNAL;
+        walk->came_by_fp = false;
         return leave_signal(walk);
     }
     /* Every frame but the first is named by the byte before its address. */
     cpu->scratch.stack.user[n] = walk->pc + (n > 0 ? walk->is_exact : 0);
     walk->has_unknown_address |= !walk->is_mapped;
-    return walk->rule.kind == RULE_NONE ? follow_frame_pointer(walk) : follow_rule(walk);
+
+    bool by_fp = walk->rule.kind == RULE_NONE;
+    enum step step = by_fp ? follow_frame_pointer(walk) : follow_rule(walk);
+    walk->came_by_fp = by_fp;
+    return step;
 }
 
 /*
  * A task's user registers are at the top of its kernel stack. The helper that finds them came only with 5.15, and BTF
  * does not say how large that stack is. So try each size, and the padding that FRED adds, until the program counter is
- * the one that the kernel reports.
+ * the one that the kernel reports. Returns false for a 32-bit program too.
  */
 static __always_inline bool read_user_registers(struct walk_state *walk, const struct task_struct *task, __u64 pc)
 {
@@ -219,6 +236,8 @@ static __always_inline bool read_user_registers(struct walk_state *walk, const s
 
         if ((is_arm64() ? BPF_CORE_READ(regs, pc) : BPF_CORE_READ(regs, ip)) != pc)
             continue;
+        if (is_arm64() ? BPF_CORE_READ(regs, pstate) & ARM64_MODE_32_BIT : BPF_CORE_READ(regs, cs) == X86_CODE_32_BIT)
+            return false;
         walk->sp = BPF_CORE_READ(regs, sp);
         walk->fp = is_arm64() ? BPF_CORE_READ(regs, regs[29]) : BPF_CORE_READ(regs, bp);
         /* x86's vfork keeps its return address in this register. */
@@ -235,10 +254,14 @@ static __always_inline void choose_space(struct stacks_cpu *cpu, const struct ta
     struct space_key *key = &cpu->walk.space;
 
     *key = (struct space_key){image_of(mm->start_code, mm->end_code, mm->start_stack), (__u32)task->tgid};
-    if (bpf_map_lookup_elem(&spaces, key))
-        return;
-    cpu->walk.has_unknown_address = true;
-    key->pid = (__u32)task->real_parent->tgid;
+
+    const struct space *space = bpf_map_lookup_elem(&spaces, key);
+    cpu->walk.has_unknown_address = !space;
+    if (!space) {
+        key->pid = (__u32)task->real_parent->tgid;
+        space = bpf_map_lookup_elem(&spaces, key);
+    }
+    cpu->scratch.stack.reading = space ? (__u16)space->reading : 0;
 }
 
 /* Fills in the user frames of the scratch stack. A kernel thread has none. */
@@ -250,19 +273,19 @@ static __always_inline void unwind_user_stack(struct stacks_cpu *cpu, const __u6
     int step = STEP_ON;
 
     __builtin_memset(stack->user, 0, sizeof(stack->user));
-    stack->pid = stack->is_cut = 0;
+    stack->pid = stack->reading = stack->is_cut = 0;
     if (bpf_get_stack((void *)args, &walk->pc, sizeof(walk->pc), BPF_F_USER_STACK) <= 0 || walk->pc == 0)
         return;
     stack->pid = task->tgid;
-    /* The kernel knows how a 32-bit program lays out its frames. */
-    if (!read_user_registers(walk, task, walk->pc) || walk->sp >> 32 == 0) {
-        stack->is_cut =
-            bpf_get_stack((void *)args, stack->user, sizeof(stack->user), BPF_F_USER_STACK) == sizeof(stack->user);
+    choose_space(cpu, task);
+    /* The kernel follows a 32-bit program's frame pointers, but does not say whether it came to their end. */
+    if (!read_user_registers(walk, task, walk->pc)) {
+        bpf_get_stack((void *)args, stack->user, sizeof(stack->user), BPF_F_USER_STACK);
+        stack->is_cut = true;
         return;
     }
     walk->is_exact = true;
-    walk->n_frames = walk->has_unknown_address = 0;
-    choose_space(cpu, task);
+    walk->n_frames = walk->came_by_fp = 0;
 #pragma nounroll
     for (__u32 i = 0; i < USER_FRAMES && step == STEP_ON; i++)
         step = unwind_step();

@@ -55,3 +55,12 @@ int file_open_in_root(const char *root, const char *path, int flags)
     fd = root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
     return fd < 0 ? -errno : fd;
 }
+
+void file_path_of(int fd, char *ret, size_t size)
+{
+    char link[32];
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    ssize_t len = readlink(link, ret, size);
+    ret[len > 0 && (size_t)len < size ? len : 0] = '\0';
+}

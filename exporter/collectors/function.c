@@ -84,6 +84,10 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .thread_mask = n_threads - 1,
         .return_trampoline = function->table.return_trampoline,
     };
+    /* Only a user call can be left without a return. */
+    bool has_user_calls = has_target(collector->options, TARGET_USER_FUNCTION, "");
+    bpf_program__set_autoload(bpf->progs.function_switch, has_user_calls);
+    bpf_program__set_autoload(bpf->progs.function_timer, has_user_calls);
 
     const struct map_spec maps[] = {
         {bpf->maps.threads, n_threads, &function->threads.entries},
@@ -126,11 +130,13 @@ static void find_oldest_calls(struct function *function, uint64_t measuring_sinc
         if (thread->owner.tid == 0)
             continue;
         for (uint32_t top = thread->top, depth = MIN(top - thread->bottom, CALLS_MAX); depth > 0; depth--) {
-            const volatile struct call *call = &thread->calls[(top - depth) % CALLS_MAX];
+            uint32_t index = (top - depth) % CALLS_MAX;
+            const volatile struct call *call = &thread->calls[index];
             uint64_t since_ns = call->since_ns, *oldest_ns = &function->oldest_ns[call->id & CALL_TARGET_MASK];
 
             /* Read the timestamp again: if it is unchanged, the id that was read in between belongs to this call. */
-            if (since_ns >= measuring_since_ns && since_ns < now_ns && call->since_ns == since_ns)
+            if (since_ns >= measuring_since_ns && since_ns < now_ns && !thread->is_left[index] &&
+                call->since_ns == since_ns)
                 *oldest_ns = MAX(*oldest_ns, now_ns - since_ns);
         }
     }

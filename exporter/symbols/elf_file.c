@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/symbols/elf_file.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #include "exporter/base/util.h"
 
@@ -12,10 +14,12 @@
  * this is ignored, as if the file were stripped.
  */
 #define TABLE_BYTES_MAX (128 << 20)
+#define SMALL_SECTION_BYTES_MAX 4096
+#define NOTE_SECTIONS_MAX 32
 
 int elf_file_open(int fd, struct elf_file *ret)
 {
-    struct elf_file file;
+    struct elf_file file = {0};
 
     elf_version(EV_CURRENT);
     /* Read, not mapped: a file that shrinks meanwhile would end this process with SIGBUS. */
@@ -32,7 +36,11 @@ int elf_file_open(int fd, struct elf_file *ret)
 void elf_file_close(struct elf_file *file)
 {
     elf_end(file->elf);
-    file->elf = NULL;
+    if (file->debug) {
+        elf_end(file->debug);
+        close(file->debug_fd);
+    }
+    file->elf = file->debug = NULL;
 }
 
 struct section {
@@ -40,11 +48,12 @@ struct section {
     size_t strings;
 };
 
+/* libelf would inflate compressed strings to any size that they claim. */
 static bool is_too_large(Elf_Scn *section)
 {
     GElf_Shdr header;
 
-    return gelf_getshdr(section, &header) && header.sh_size > TABLE_BYTES_MAX;
+    return gelf_getshdr(section, &header) && (header.sh_size > TABLE_BYTES_MAX || header.sh_flags & SHF_COMPRESSED);
 }
 
 static struct section find_section(const struct elf_file *file, GElf_Word type)
@@ -87,7 +96,9 @@ static const char *version_name(const struct elf_file *file, const struct sectio
     return NULL;
 }
 
-static void visit_table(const struct elf_file *file, GElf_Word type, elf_function_visitor *visit, void *context)
+/* The symbols are those of `file`. A debug file has no code, so the offsets are those in `program`. */
+static void visit_table(const struct elf_file *program, const struct elf_file *file, GElf_Word type,
+                        elf_function_visitor *visit, void *context)
 {
     struct section table = find_section(file, type), definitions = find_section(file, SHT_GNU_verdef);
     Elf_Data *versions = type == SHT_DYNSYM ? find_section(file, SHT_GNU_versym).data : NULL;
@@ -102,9 +113,9 @@ static void visit_table(const struct elf_file *file, GElf_Word type, elf_functio
             continue;
         function.name = elf_strptr(file->elf, table.strings, symbol.st_name);
         /* .symtab spells a versioned symbol as NAME@VERSION. Skip those, since .dynsym lists them too. */
-        if (!function.name || strchr(function.name, '@') || !file_offset(file, symbol.st_value, &function.offset))
+        if (!function.name || strchr(function.name, '@') || !file_offset(program, symbol.st_value, &function.offset))
             continue;
-        function.is_entry = symbol.st_value == file->header.e_entry;
+        function.is_entry = symbol.st_value == program->header.e_entry;
         if (gelf_getversym(versions, i, &version)) {
             function.version = version_name(file, &definitions, version & ~VERSION_HIDDEN);
             function.is_old_version = version & VERSION_HIDDEN;
@@ -115,8 +126,10 @@ static void visit_table(const struct elf_file *file, GElf_Word type, elf_functio
 
 void elf_file_visit(const struct elf_file *file, elf_function_visitor *visit, void *context)
 {
-    visit_table(file, SHT_DYNSYM, visit, context);
-    visit_table(file, SHT_SYMTAB, visit, context);
+    visit_table(file, file, SHT_DYNSYM, visit, context);
+    visit_table(file, file, SHT_SYMTAB, visit, context);
+    if (file->debug)
+        visit_table(file, &(struct elf_file){.elf = file->debug}, SHT_SYMTAB, visit, context);
 }
 
 static Elf_Scn *section_named(const struct elf_file *file, const char *name)
@@ -124,7 +137,7 @@ static Elf_Scn *section_named(const struct elf_file *file, const char *name)
     GElf_Shdr header;
     size_t names;
 
-    if (elf_getshdrstrndx(file->elf, &names) < 0)
+    if (elf_getshdrstrndx(file->elf, &names) < 0 || is_too_large(elf_getscn(file->elf, names)))
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         const char *found = gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
@@ -135,16 +148,71 @@ static Elf_Scn *section_named(const struct elf_file *file, const char *name)
     return NULL;
 }
 
+static Elf_Data *read_small_section(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    Elf_Data *data =
+        gelf_getshdr(section, &header) && header.sh_size <= SMALL_SECTION_BYTES_MAX ? elf_getdata(section, NULL) : NULL;
+
+    return data && data->d_buf ? data : NULL;
+}
+
+static bool find_build_id(Elf_Data *notes, char ret[BUILD_ID_TEXT_LEN])
+{
+    size_t owner, id;
+    GElf_Nhdr note;
+
+    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &owner, &id)) > 0;) {
+        const unsigned char *bytes = notes->d_buf;
+
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+            memcmp(bytes + owner, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 || note.n_descsz < 2 ||
+            note.n_descsz > BUILD_ID_TEXT_LEN / 2)
+            continue;
+        for (size_t i = 0; i < note.n_descsz; i++)
+            snprintf(ret + 2 * i, 3, "%02x", bytes[id + i]);
+        return true;
+    }
+    return false;
+}
+
+bool elf_file_build_id(const struct elf_file *file, char ret[BUILD_ID_TEXT_LEN])
+{
+    GElf_Shdr header;
+    size_t n = 0;
+
+    for (Elf_Scn *section = NULL; n < NOTE_SECTIONS_MAX && (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
+            continue;
+        if (find_build_id(read_small_section(section), ret))
+            return true;
+        n++;
+    }
+    return false;
+}
+
+/* The section holds a file name, padding to a multiple of four bytes, and a CRC-32. */
+bool elf_file_debug_link(const struct elf_file *file, struct debug_link *ret)
+{
+    const Elf_Data *data = read_small_section(section_named(file, ".gnu_debuglink"));
+    uint32_t checksum;
+
+    if (!data)
+        return false;
+
+    const char *name = data->d_buf;
+    size_t len = strnlen(name, data->d_size), checksum_at = roundup(len + 1, sizeof(checksum));
+    if (len == 0 || len >= sizeof(ret->name) || checksum_at + sizeof(checksum) > data->d_size || strchr(name, '/'))
+        return false;
+    memcpy(ret->name, name, len + 1);
+    memcpy(&checksum, name + checksum_at, sizeof(checksum));
+    ret->checksum = file->header.e_ident[EI_DATA] == ELFDATA2MSB ? be32toh(checksum) : le32toh(checksum);
+    return true;
+}
+
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
     return section_named(file, name);
-}
-
-uint64_t elf_file_section_size(const struct elf_file *file, const char *name)
-{
-    GElf_Shdr header;
-
-    return gelf_getshdr(section_named(file, name), &header) ? header.sh_size : 0;
 }
 
 bool elf_file_section_holds(const struct elf_file *file, const char *name, const char *text)
@@ -154,7 +222,7 @@ bool elf_file_section_holds(const struct elf_file *file, const char *name, const
     return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
 }
 
-bool elf_file_mentions(const struct elf_file *file, const char *name)
+static bool tables_mention(const struct elf_file *file, const char *name)
 {
     const struct section tables[] = {find_section(file, SHT_DYNSYM), find_section(file, SHT_SYMTAB)};
     GElf_Sym symbol;
@@ -168,4 +236,9 @@ bool elf_file_mentions(const struct elf_file *file, const char *name)
         }
     }
     return false;
+}
+
+bool elf_file_mentions(const struct elf_file *file, const char *name)
+{
+    return tables_mention(file, name) || (file->debug && tables_mention(&(struct elf_file){.elf = file->debug}, name));
 }

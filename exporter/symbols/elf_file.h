@@ -9,6 +9,15 @@
 struct elf_file {
     Elf *elf;
     GElf_Ehdr header;
+    Elf *debug;   /* its separate debug file (debug_file.h), or NULL */
+    int debug_fd; /* owned, while there is one */
+};
+
+#define BUILD_ID_TEXT_LEN 129
+
+struct debug_link {
+    char name[256]; /* has no slash */
+    uint32_t checksum;
 };
 
 /* Its strings last until the file is closed. */
@@ -27,13 +36,14 @@ typedef void elf_function_visitor(void *context, const struct elf_function *func
 int elf_file_open(int fd, struct elf_file *ret);
 void elf_file_close(struct elf_file *file);
 
-/* Visits the functions that the file defines, in both symbol tables, so most of them twice. */
+/* Visits the functions that the file defines, in both symbol tables and its debug file, so most of them twice. */
 void elf_file_visit(const struct elf_file *file, elf_function_visitor *visit, void *context);
 
-bool elf_file_has_section(const struct elf_file *file, const char *name);
+/* In hexadecimal. Each returns false, and leaves `ret` alone, if the file has none or a malformed one. */
+bool elf_file_build_id(const struct elf_file *file, char ret[BUILD_ID_TEXT_LEN]);
+bool elf_file_debug_link(const struct elf_file *file, struct debug_link *ret);
 
-/* 0 if it has no such section. */
-uint64_t elf_file_section_size(const struct elf_file *file, const char *name);
+bool elf_file_has_section(const struct elf_file *file, const char *name);
 
 bool elf_file_section_holds(const struct elf_file *file, const char *name, const char *text);
 

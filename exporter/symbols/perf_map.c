@@ -10,7 +10,7 @@
 #include "exporter/base/util.h"
 
 #define LINE_BYTES_MAX 1100
-#define MAP_BYTES_MAX (256 << 20)
+#define MAP_BYTES_MAX (128 << 20)
 
 /* The last number after a key in /proc/PID/status. */
 static unsigned long last_number(const char *status, const char *key)
@@ -45,12 +45,13 @@ void perf_map_visit(FILE *map, perf_map_visitor *visit, void *context)
     char line[LINE_BYTES_MAX];
     bool is_rest = false;
 
-    for (size_t n_lines = 0; n_lines < MAP_BYTES_MAX / 64 && fgets(line, sizeof(line), map); n_lines++) {
+    for (size_t bytes = 0; bytes < MAP_BYTES_MAX && fgets(line, sizeof(line), map);) {
         size_t len = strcspn(line, "\r\n");
         bool was_rest = is_rest;
         char *size_at, *name;
 
         is_rest = !strchr(line + len, '\n');
+        bytes += is_rest ? sizeof(line) : len + 1;
         line[len] = '\0';
 
         uint64_t start = strtoull(line, &size_at, 16), size = strtoull(size_at, &name, 16);

@@ -14,6 +14,11 @@
 
 #define MAPPINGS_MAX 200000
 
+struct reading {
+    uint32_t first, n; /* of its mappings */
+    uint16_t next;     /* the same process's next reading, if that was of the same program; or 0 */
+};
+
 /* Reads a number and the one character that must follow it. */
 static bool take_number(const char **at, int base, char separator, uint64_t *ret)
 {
@@ -122,6 +127,8 @@ static struct mapped_file *find_file(struct processes *processes, uint32_t pid, 
         return NULL;
     if (file == processes->files + processes->n_files)
         processes->files[processes->n_files++] = wanted;
+    file->pid = pid;
+    file->path = file->path ?: strndup(line->path, PATH_MAX);
     /* Try again if an earlier attempt failed, since that process may just have exited. */
     if (file->fd < 0)
         file->fd = open_mapped(processes->procfs, pid, line);
@@ -170,7 +177,7 @@ static void read_mappings(struct processes *processes, uint32_t pid, struct buf 
         if (!maps_line_parse(one, &line) || streq(line.path, "[vsyscall]"))
             continue;
 
-        struct mapped_code mapping = {pid, 0, line.start, line.end, line.offset, find_file(processes, pid, &line)};
+        struct mapped_code mapping = {line.start, line.end, line.offset, find_file(processes, pid, &line)};
         if (!mapping.file) {
             processes->unlisted++;
             continue;
@@ -181,81 +188,102 @@ static void read_mappings(struct processes *processes, uint32_t pid, struct buf 
     }
 }
 
+static struct reading *reading_at(const struct processes *processes, uint16_t number)
+{
+    return number > 0 && number <= processes->readings.len / sizeof(struct reading)
+               ? (struct reading *)processes->readings.data + number - 1
+               : NULL;
+}
+
+const struct mapped_code *processes_mappings(const struct processes *processes, uint16_t reading, size_t *ret_n)
+{
+    const struct reading *found = reading_at(processes, reading);
+
+    *ret_n = found ? found->n : 0;
+    return found ? (const struct mapped_code *)processes->mappings.data + found->first : NULL;
+}
+
 bool processes_read(struct processes *processes, struct process *process)
 {
     struct process now = *process;
+    size_t n_before, n_readings = processes->readings.len / sizeof(struct reading);
+    const struct mapped_code *before = processes_mappings(processes, process->reading, &n_before);
+    AUTO_BUF list = {0};
 
-    now.latest = (struct buf){0};
     read_image(processes->procfs, &now);
-    read_mappings(processes, process->pid, &now.latest);
-    if (now.latest.len == 0 || (now.start_stack == process->start_stack && now.latest.len == process->latest.len &&
-                                memcmp(now.latest.data, process->latest.data, now.latest.len) == 0)) {
-        buf_free(&now.latest);
+    read_mappings(processes, process->pid, &list);
+
+    struct reading reading = {(uint32_t)(processes->mappings.len / sizeof(*before)),
+                              (uint32_t)(list.len / sizeof(*before))};
+    bool is_same_program = before && now.start_stack == process->start_stack && now.end_code == process->end_code;
+    if (reading.n == 0 || (is_same_program && reading.n == n_before && memcmp(list.data, before, list.len) == 0))
+        return false;
+    if (reading.first + reading.n > MAPPINGS_MAX || n_readings == UINT16_MAX ||
+        !buf_reserve(&processes->mappings, list.len) || !buf_reserve(&processes->readings, sizeof(reading))) {
+        processes->unlisted += reading.n;
         return false;
     }
-    buf_free(&process->latest);
+    buf_put(&processes->mappings, list.data, list.len);
+    buf_put(&processes->readings, &reading, sizeof(reading));
+    now.reading = (uint16_t)(n_readings + 1);
+    if (is_same_program)
+        reading_at(processes, process->reading)->next = now.reading;
     *process = now;
-    for (size_t i = 0; i < now.latest.len / sizeof(struct mapped_code); i++) {
-        struct mapped_code mapping = ((const struct mapped_code *)now.latest.data)[i];
-
-        mapping.serial = (uint32_t)(processes->mappings.len / sizeof(mapping));
-        if (mapping.serial < MAPPINGS_MAX)
-            buf_put(&processes->mappings, &mapping, sizeof(mapping));
-        else
-            processes->unlisted++;
-    }
     return true;
 }
 
-static int compare_pids(const void *a, const void *b)
+static struct place find_in(const struct processes *processes, uint16_t reading, uint64_t address)
 {
-    uint32_t one = ((const struct mapped_code *)a)->pid, other = ((const struct mapped_code *)b)->pid;
+    size_t n;
+    const struct mapped_code *mappings = processes_mappings(processes, reading, &n);
 
-    return (one > other) - (one < other);
+    for (size_t i = 0; i < n; i++)
+        if (address >= mappings[i].start && address < mappings[i].end)
+            return (struct place){mappings[i].file, address - mappings[i].start + mappings[i].offset};
+    return (struct place){0};
 }
 
-static int compare_mappings(const void *a, const void *b)
+static uint16_t latest_reading(const struct processes *processes, uint32_t pid)
 {
-    int by_pid = compare_pids(a, b);
-
-    return by_pid != 0 ? by_pid
-                       : (int)((const struct mapped_code *)b)->serial - (int)((const struct mapped_code *)a)->serial;
+    for (const struct process *one = processes->processes; one < processes->processes + processes->n_processes; one++)
+        if (one->pid == pid)
+            return one->reading;
+    return 0;
 }
 
-void processes_sort(struct processes *processes)
+/* The probe cannot tell when one library takes the place of another. Then neither is named. */
+struct place processes_find(const struct processes *processes, uint32_t pid, uint16_t reading, uint64_t address)
 {
-    if (processes->mappings.len > 0)
-        qsort(processes->mappings.data, processes->mappings.len / sizeof(struct mapped_code),
-              sizeof(struct mapped_code), compare_mappings);
+    const struct reading *own = reading_at(processes, reading);
+    struct place then = find_in(processes, reading, address), later = find_in(processes, own ? own->next : 0, address);
+
+    if (then.file)
+        return later.file && later.file != then.file ? (struct place){0} : then;
+    if (!later.file)
+        later = find_in(processes, latest_reading(processes, pid), address);
+    later.is_late = later.file && !later.file->is_perf_map;
+    return later;
 }
 
-struct mapped_file *processes_find(struct processes *processes, uint32_t pid, uint64_t address, uint64_t *ret_offset)
+void processes_resolve(const struct processes *processes, struct mapped_file *file)
 {
-    const struct mapped_code *all = (const struct mapped_code *)processes->mappings.data;
-    size_t n = processes->mappings.len / sizeof(*all);
-    const struct mapped_code *mapping =
-        n > 0 ? bsearch(&(struct mapped_code){.pid = pid}, all, n, sizeof(*all), compare_pids) : NULL;
+    char root[PATH_MAX];
 
-    while (mapping && mapping > all && mapping[-1].pid == pid)
-        mapping--;
-    /* If a process was read more than once, its newest mappings come first. */
-    for (; mapping && mapping < all + n && mapping->pid == pid; mapping++) {
-        if (address >= mapping->start && address < mapping->end) {
-            *ret_offset = address - mapping->start + mapping->offset;
-            return mapping->file;
-        }
-    }
-    return NULL;
+    snprintf(root, sizeof(root), "%s/%u/root", processes->procfs, file->pid);
+    if (file->is_perf_map)
+        resolver_read_perf_map(&file->resolver, file->fd);
+    else
+        resolver_read_elf(&file->resolver, file->fd, &(struct file_origin){root, file->path, processes->rootfs});
 }
 
 void processes_free(struct processes *processes)
 {
     for (size_t i = 0; i < processes->n_files; i++) {
         close_pointer(&processes->files[i].fd);
+        free(processes->files[i].path);
         resolver_free(&processes->files[i].resolver);
     }
-    for (size_t i = 0; i < processes->n_processes; i++)
-        buf_free(&processes->processes[i].latest);
+    buf_free(&processes->readings);
     buf_free(&processes->mappings);
     processes->n_files = processes->n_processes = 0;
 }

@@ -18,11 +18,12 @@ struct mapped_file {
     int fd;           /* negative where it could not be opened */
     bool is_perf_map; /* it stands for one process's code that is in no file, and its offsets are addresses */
     char name[64];
+    uint32_t pid; /* the latest process that was seen to map it */
+    char *path;   /* in the first such process, or NULL */
     struct resolver resolver;
 };
 
 struct mapped_code {
-    uint32_t pid, serial;
     uint64_t start, end, offset;
     struct mapped_file *file;
 };
@@ -30,14 +31,14 @@ struct mapped_code {
 struct process {
     uint32_t pid;
     uint64_t start_code, end_code, start_stack; /* these change when it calls exec */
-    struct buf latest;                          /* struct mapped_code, by address, as last read */
+    uint16_t reading;                           /* its latest, or 0 */
     uint64_t due_ns, pause_ns;                  /* for the owner */
 };
 
-/* Set procfs; the rest starts as zeros. */
+/* Set procfs and rootfs; the rest starts as zeros. */
 struct processes {
-    const char *procfs;
-    struct buf mappings; /* all that any process has had */
+    const char *procfs, *rootfs;
+    struct buf mappings, readings; /* each reading of a process that differed from its last one has a number, from 1 */
     size_t n_files, n_processes;
     struct process processes[PROCESSES_MAX];
     struct mapped_file files[MAPPED_FILES_MAX];
@@ -60,10 +61,20 @@ struct process *processes_get(struct processes *processes, uint32_t pid);
 /* Returns whether its mappings differ from those of the last call. A process that has ended keeps those. */
 bool processes_read(struct processes *processes, struct process *process);
 
-/* Call after the last read. */
-void processes_sort(struct processes *processes);
+/* The mappings of one reading, by address. */
+const struct mapped_code *processes_mappings(const struct processes *processes, uint16_t reading, size_t *ret_n);
 
-/* The file that an address lies in, or NULL. */
-struct mapped_file *processes_find(struct processes *processes, uint32_t pid, uint64_t address, uint64_t *ret_offset);
+/* Where an address lies. */
+struct place {
+    struct mapped_file *file; /* NULL if that is unknown */
+    uint64_t offset;
+    bool is_late; /* the file was found only by a later reading */
+};
+
+/* `reading` is the one that was in force when the address was seen, perhaps a parent's. 0 if there was none. */
+struct place processes_find(const struct processes *processes, uint32_t pid, uint16_t reading, uint64_t address);
+
+/* Names the offsets that were added to the file's resolver. */
+void processes_resolve(const struct processes *processes, struct mapped_file *file);
 
 void processes_free(struct processes *processes);

@@ -2,7 +2,7 @@
 #include "exporter/symbols/resolver.h"
 
 #include "exporter/base/util.h"
-#include "exporter/symbols/elf_file.h"
+#include "exporter/symbols/demangle.h"
 #include "exporter/symbols/kallsyms.h"
 #include "exporter/symbols/perf_map.h"
 
@@ -146,15 +146,33 @@ static void offer_elf_function(void *context, const struct elf_function *functio
     offer(context, function->offset, function->size, function->name, NULL);
 }
 
-void resolver_read_elf(struct resolver *resolver, int fd)
+static void demangle_entries(struct resolver *resolver)
+{
+    size_t n;
+    struct entry *entries = entries_of(resolver, &n);
+    char **names = n > 0 ? calloc(n, sizeof(*names)) : NULL;
+
+    if (!names)
+        return;
+    for (size_t i = 0; i < n; i++)
+        names[i] = entries[i].name;
+    demangle_names(names, n);
+    for (size_t i = 0; i < n; i++)
+        entries[i].name = names[i];
+    free(names);
+}
+
+void resolver_read_elf(struct resolver *resolver, int fd, const struct file_origin *origin)
 {
     struct elf_file file;
 
     sort(resolver);
     if (resolver->entries.len == 0 || fd < 0 || elf_file_open(fd, &file) < 0)
         return;
+    debug_file_attach(&file, origin);
     elf_file_visit(&file, offer_elf_function, resolver);
     elf_file_close(&file);
+    demangle_entries(resolver);
 }
 
 /* A runtime reuses the memory of code that it has thrown away, so the latest name for an address counts. */

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "exporter/symbols/debug_file.h"
 #include "metrics/buf.h"
 
 /* Add the addresses, read the symbols of one source, and then ask for the names. All zeros is empty. */
@@ -16,7 +17,8 @@ void resolver_add(struct resolver *resolver, uint64_t address);
 
 /* Each names the added addresses from one source. The first returns false if the kernel hides its addresses. */
 bool resolver_read_kernel(struct resolver *resolver, FILE *kallsyms);
-void resolver_read_elf(struct resolver *resolver, int fd); /* the addresses are offsets in the file */
+/* The addresses are offsets in the file. `origin` leads to its debug file. Names are demangled. */
+void resolver_read_elf(struct resolver *resolver, int fd, const struct file_origin *origin);
 void resolver_read_perf_map(struct resolver *resolver, int fd);
 
 /* NULL for an address in no function. It lasts until the resolver is freed. */

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/aliases.h"
 #include "exporter/cgroup/kubelet.h"
@@ -13,6 +12,7 @@
 #include "exporter/commands/command_line.h"
 #include "exporter/http/negotiate.h"
 #include "exporter/http/web/config.h"
+#include "exporter/symbols/elf_file.h"
 #include "exporter/symbols/kallsyms.h"
 #include "exporter/symbols/perf_map.h"
 #include "exporter/symbols/processes.h"
@@ -102,21 +102,53 @@ static void fuzz_perf_map(char *text, size_t len)
     fclose(stream);
 }
 
+/* Time is the sandbox's concern. */
+static bool has_little_code(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_filesz > 1 << 16)
+            return false;
+    return true;
+}
+
 /* The probe's search needs the rules in order, whatever the file says. */
 static void fuzz_unwind_rules(char *text, size_t len)
 {
     AUTO_CLOSE int fd = memfd_create("elf", 0);
-    AUTO_BUF list = {0};
+    AUTO_FREE struct rule_list *list = calloc(1, sizeof(*list) + 1000 * sizeof(struct rule));
+    struct elf_file file;
+
+    if (!list || write(fd, text, len) != (ssize_t)len || elf_file_open(fd, &file) < 0)
+        return;
+    list->max = 1000;
+    if (has_little_code(&file))
+        rules_read(&file, list);
+    elf_file_close(&file);
+    for (size_t i = 1; i < list->n; i++)
+        assert(list->rules[i].offset >= list->rules[i - 1].offset && list->end_offset >= list->rules[i].offset);
+}
+
+static void take_function(void *context, const struct elf_function *function)
+{
+    assert(!strchr(function->name, '@'));
+}
+
+static void fuzz_elf(char *text, size_t len)
+{
+    AUTO_CLOSE int fd = memfd_create("elf", MFD_CLOEXEC);
+    char build_id[BUILD_ID_TEXT_LEN];
+    struct debug_link link;
     struct elf_file file;
 
     if (write(fd, text, len) != (ssize_t)len || elf_file_open(fd, &file) < 0)
         return;
-    rules_read(&file, 1000, clock_now_ns() + NS_PER_SECOND / 1000, &list);
+    assert(!elf_file_build_id(&file, build_id) || strspn(build_id, "0123456789abcdef") == strlen(build_id));
+    assert(!elf_file_debug_link(&file, &link) || (link.name[0] && !strchr(link.name, '/')));
+    elf_file_visit(&file, take_function, NULL);
+    elf_file_mentions(&file, "main");
     elf_file_close(&file);
-
-    const struct rule *rules = (const struct rule *)list.data;
-    for (size_t i = 1; i < list.len / sizeof(*rules); i++)
-        assert(rules[i].offset >= rules[i - 1].offset);
 }
 
 static void fuzz_web_config(char *text, size_t len)
@@ -148,11 +180,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     static const struct {
         const char *name;
         void (*run)(char *text, size_t len);
-    } targets[] = {{"accept", fuzz_accept},     {"flags", fuzz_flags},
-                   {"cgroup", fuzz_cgroup},     {"kallsyms", fuzz_kallsyms},
-                   {"maps", fuzz_maps},         {"web_config", fuzz_web_config},
-                   {"text", fuzz_text},         {"aliases", fuzz_aliases},
-                   {"perf_map", fuzz_perf_map}, {"unwind_rules", fuzz_unwind_rules}};
+    } targets[] = {{"accept", fuzz_accept},
+                   {"flags", fuzz_flags},
+                   {"cgroup", fuzz_cgroup},
+                   {"kallsyms", fuzz_kallsyms},
+                   {"maps", fuzz_maps},
+                   {"web_config", fuzz_web_config},
+                   {"text", fuzz_text},
+                   {"aliases", fuzz_aliases},
+                   {"perf_map", fuzz_perf_map},
+                   {"unwind_rules", fuzz_unwind_rules},
+                   {"elf", fuzz_elf}};
     const char *name = getenv("FUZZ_TARGET");
     AUTO_FREE char *text = calloc(1, len + 1);
     size_t i = 0;

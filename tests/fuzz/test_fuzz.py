@@ -34,9 +34,19 @@ def fuzzer():
     return sanitized_build() / "tests/fuzz/parsers"
 
 
-@pytest.mark.parametrize("target", SEEDS)
+def write_small_library(path):
+    """It has symbols, a build id and a debug link, and is short enough to be a seed."""
+    check("sh", "-c", f"echo 'void f(void) {{}}' | gcc -xc - -shared -nostdlib -fno-asynchronous-unwind-tables "
+          f"-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16 -o {path} && "
+          f"objcopy --add-gnu-debuglink={path} {path}")
+    assert path.stat().st_size <= 2048
+
+
+@pytest.mark.parametrize("target", [*SEEDS, "elf"])
 def test_parser(fuzzer, target, tmp_path):
-    for number, seed in enumerate(SEEDS[target]):
+    if target == "elf":
+        write_small_library(tmp_path / "library")
+    for number, seed in enumerate(SEEDS.get(target, ())):
         (tmp_path / str(number)).write_text(seed)
     if target == "unwind_rules":
         (tmp_path / "elf").write_bytes(compiled("naps.c", "-DLIBRARY", "-shared", "-fPIC", "-nostdlib", "-s",

@@ -11,6 +11,7 @@ RECORD = ROOT / "tests/guest/verifier_counts.json"
 SETUPS = {
     "defaults": "",
     "everything": "--collector.hardirq --collector.ipi --collector.stacks --stacks.user --function=vfs_read "
+                  "--function=$(which sched_exporter):main "
                   "--count=vfs_write --filter.pid=1 --filter.tid=1 --filter.cpu=0 --filter.cgroup=/ "
                   "--report=1s --report.by=pid --cgroup.max=12000 --sched-ext.queues",
 }

@@ -29,6 +29,7 @@ LIBRARY_OWNERS = {
     "sys/capability.h": {"exporter/loader"},
     "gelf.h": {"exporter/symbols"},
     "elfutils/": {"exporter/collectors"},
+    "libiberty/": {"exporter/symbols"},
     "microhttpd.h": {"exporter/http"},
     "gnutls/": {"exporter/http"},
     "yaml.h": {"exporter/http"},
@@ -37,7 +38,7 @@ LIBRARY_OWNERS = {
 }
 # The meson names of those libraries, so that a new one cannot be linked without being given an owner above.
 LIBRARIES = {"libbpf", "libcap", "libdw", "libelf", "libmicrohttpd", "gnutls", "yaml-0.1", "libxcrypt", "zlib",
-             "threads"}
+             "threads", "iberty"}
 
 
 @functools.cache
@@ -107,7 +108,8 @@ def test_a_library_is_used_only_by_its_owner(prefix):
 def test_every_library_has_an_owner():
     text = (ROOT / "meson.build").read_text()
     optional = re.search(r"foreach name : (\[.*\])\n *libraries", text)[1]
-    assert {*re.findall(r"dependency\('([^']+)'", text), *re.findall(r"'([^']+)'", optional)} == LIBRARIES
+    assert {*re.findall(r"(?:dependency|find_library)\('([^']+)'", text),
+            *re.findall(r"'([^']+)'", optional)} == LIBRARIES
 
 
 def test_there_is_no_cycle_between_modules():

@@ -125,6 +125,29 @@ def test_a_stack_that_is_too_deep_says_so_and_is_counted_and_the_tables_are_free
     assert [host.run(f"bpftool -j map dump id {one}").stdout.strip() for one in tables] == ["[]", "[]"]
 
 
+def test_each_program_of_a_process_that_calls_exec_has_its_own_names(host, exporter, tree):
+    """Neither is position-independent, so their addresses overlap."""
+    def replace(profile):
+        wait_for(lambda: "nanosleep" in host.run(f"cat /proc/{program.pid}/task/*/wchan").stdout)
+        threading.Event().wait(0.2)
+        program.send(second)
+        wait_for(lambda: host.read(f"/proc/{program.pid}/comm") == "naps\n")
+        program.send("naps")
+
+    second = install(host, "naps.c", "-no-pie")
+    with blocks(host, tree, "twins", "exec", flags=("-no-pie",)) as program:
+        profile = profile_during(exporter, replace, seconds=1.5)
+    assert profile.whole("twins", "first_caller", "nap") > 0 and profile.whole("main", "long_nap") > 0, profile.text
+    assert profile.total("twins", "long_nap") + profile.total("naps", "first_caller") == 0, profile.text
+
+
+def test_a_table_that_would_take_gigabytes_costs_only_its_own_frames(host, exporter, tree):
+    with blocks(host, tree, "twins", flags=("-DHOSTILE",)) as program:
+        profile = Folded(exporter, OFFCPU, seconds=0.3, pid=program.pid)
+    assert profile.total("usleep", "clock_nanosleep") > 0, profile.text
+    assert int(re.search(r"VmHWM:\s+(\d+)", host.read(f"/proc/{exporter.pid}/status"))[1]) < 100_000
+
+
 def test_a_row_lock_leads_to_the_lock_and_to_its_holder(host, exporter, tree):
     """As docs/profiles.md says: profile with waker=1, and look below the function that takes the lock."""
     def contend(profile):

@@ -11,7 +11,7 @@ from harness.programs import calls, install
 from harness.wait import wait_for
 
 DURATION = "sched_function_duration_seconds"
-FUNCTIONS = ("caller", "sleeper", "recurse", "catcher", "jumper", "hang")
+FUNCTIONS = ("caller", "sleeper", "recurse", "catcher", "jumper", "hang", "empty")
 
 
 def losses(scrape, **labels):
@@ -195,3 +195,10 @@ def test_a_kernel_that_allows_neither_method_gets_one_line(live):
     result = attempt(live, f"--path.sysfs={sysfs}", "--cgroup.max=0", f"--function={name}",
                      *([] if "." in name else ["--function.method=kprobe"]))
     assert (result.status, result.stderr.count("\n")) == (1, 1) and "CONFIG_KPROBE_EVENTS" in result.stderr
+
+
+def test_calls_that_are_interrupted_at_any_point_are_not_lost(exporter, program):
+    """Timers and switches also come while the kernel is busy with an entry or a return."""
+    count = 2000 if exporter.machine.is_guest else 100000
+    growth = growth_from(exporter, program, "empty", count)
+    assert (growth.value(f"{DURATION}_count", probe="empty"), losses(growth)) == (count, 0)

@@ -46,8 +46,12 @@ static FRAME void interrupted(void)
     raise(SIGUSR1);
 }
 
+/* In a program that is not position-independent, the handler's stack lies below 4 GiB. */
 static FRAME void signals(void)
 {
+    static char stack[1 << 16];
+
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL);
     interrupted();
 }
 
@@ -153,6 +157,23 @@ static FRAME void plugin(void)
     }
 }
 
+/* Becomes the program that a line of input names. */
+static FRAME void replace(void)
+{
+    char path[256] = "";
+
+    if (!fgets(path, sizeof(path), stdin))
+        exit(1);
+    path[strcspn(path, "\n")] = '\0';
+    execl(path, path, (char *)NULL);
+}
+
+#ifdef HOSTILE
+/* Each remembered state has room for 100,000 registers. */
+__asm__(".text\nhostile:\n.cfi_startproc\n.cfi_undefined 100000\n.rept 1000\n.cfi_remember_state\n.endr\n"
+        "nop\nret\n.cfi_endproc");
+#endif
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int ends[2];
 
@@ -203,6 +224,7 @@ static const struct thread {
     {"deep", "deep", deep},
     {"clock", "clock", clocks},
     {"plugin", "plugin", plugin},
+    {"exec", "exec", replace},
     {"mutex", "holder", hold_mutex},
     {"mutex", "taker", want_mutex},
     {"pipe", "writer", write_pipe},
@@ -226,7 +248,7 @@ int main(int argc, char **argv)
 {
     pthread_t id;
 
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
     if (pipe(ends) < 0)
         return 1;
     pthread_barrier_init(&named, NULL, 2);

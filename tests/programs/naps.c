@@ -49,6 +49,10 @@ static long now_us(void)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+#ifdef MANGLED
+static void long_nap(long until_us) __asm__("_ZN4shop4TillIiE4waitEl");
+#endif
+
 static FRAME void long_nap(long until_us)
 {
     nap(until_us);

@@ -1,8 +1,8 @@
 cmocka = dependency('cmocka')
 
 foreach name : [
-  'buckets', 'cgroups', 'contest', 'encode', 'history', 'holders', 'insertion', 'names', 'negotiate', 'options',
-  'ranking', 'report', 'scrapers', 'summary', 'text',
+  'buckets', 'cgroups', 'contest', 'demangle', 'encode', 'history', 'holders', 'insertion', 'names', 'negotiate',
+  'options', 'ranking', 'report', 'scrapers', 'summary', 'text',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [exporter, cmocka]))
 endforeach

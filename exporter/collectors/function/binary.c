@@ -9,7 +9,7 @@
 #include "exporter/base/task.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/kernel.h"
-#include "exporter/symbols/elf_file.h"
+#include "exporter/symbols/debug_file.h"
 
 #if defined(__x86_64__)
 #define OWN_MACHINE EM_X86_64
@@ -31,15 +31,49 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* A path such as /proc/PID/root/... must be able to leave --path.rootfs, so it is opened below --path.procfs. */
+/* What follows the next component of a path, if that is `name`, or else NULL. Any component matches a NULL name. */
+static const char *skip_component(const char *path, const char *name)
+{
+    if (!path)
+        return NULL;
+    while (path[0] == '/' || skip_prefix(path, "./"))
+        path++;
+
+    size_t len = strcspn(path, "/");
+    return len > 0 && (!name || (len == strlen(name) && skip_prefix(path, name))) ? path + len : NULL;
+}
+
+/* What follows /proc/PID or /proc/PID/task/TID, or NULL. */
+static const char *skip_process(const char *path)
+{
+    const char *rest = path[0] == '/' ? skip_component(skip_component(path, "proc"), NULL) : NULL;
+
+    return skip_component(skip_component(rest, "task"), NULL) ?: rest;
+}
+
+/* The root directory that a path belongs to: that of its process, or else --path.rootfs. */
+static void find_root(const struct options *options, const char *path, char ret[PATH_MAX])
+{
+    const char *in_proc = skip_component(path, "proc"), *rest = skip_process(path);
+
+    if (rest)
+        snprintf(ret, PATH_MAX, "%s%.*s/root", options->procfs, (int)(rest - in_proc), in_proc);
+    else
+        snprintf(ret, PATH_MAX, "%s", options->rootfs);
+}
+
+/* The kernel would resolve an absolute link below /proc/PID/root in our own root, and so find the host's file. */
 static int open_path(const struct options *options, const char *path, int flags)
 {
-    const char *in_proc = skip_prefix(path, "/proc/");
-    char whole[PATH_MAX];
+    const char *in_process = skip_process(path), *inner_path = in_process ? skip_component(in_process, "root") : path;
+    char root[PATH_MAX], whole[PATH_MAX];
 
-    if (!in_proc)
-        return file_open_in_root(options->rootfs, path, flags);
-    snprintf(whole, sizeof(whole), "%s/%s", options->procfs, in_proc);
+    if (inner_path) {
+        find_root(options, path, root);
+        return file_open_in_root(root, inner_path, flags);
+    }
+    /* Such as /proc/PID/exe, which leads straight to the file. */
+    snprintf(whole, sizeof(whole), "%s%s", options->procfs, skip_component(path, "proc"));
     return file_open_in_root("/", whole, flags);
 }
 
@@ -117,6 +151,7 @@ static int search_directory(const struct options *options, const char *directory
 
 int binary_find(const struct options *options, const char *name, struct binary *binary, struct error *error)
 {
+    char root[PATH_MAX];
     int r = 0;
 
     if (!strchr(name, '/')) {
@@ -128,7 +163,8 @@ int binary_find(const struct options *options, const char *name, struct binary *
     }
 
     snprintf(binary->path, sizeof(binary->path), "%s", name);
-    r = open_binary(options, binary);
+    find_root(options, name, root);
+    r = stat(root, &binary->root_status) < 0 ? -errno : open_binary(options, binary);
     if (r == -ENOEXEC)
         return error_set(error, r, "%s is not a 64-bit ELF program or library for this machine; give one that is",
                          name);
@@ -137,24 +173,45 @@ int binary_find(const struct options *options, const char *name, struct binary *
     return 0;
 }
 
-/* With hidepid=2, /proc has no directory for another user's process. */
-static bool is_in_hidden_process(const struct options *options, const char *path)
+void binary_attach_debug_file(const struct options *options, const struct binary *binary, struct elf_file *file)
 {
-    unsigned long pid = strtoul(skip_prefix(path, "/proc/") ?: "", NULL, 10);
-    char directory[PATH_MAX];
+    char root[PATH_MAX], path[PATH_MAX];
 
-    snprintf(directory, sizeof(directory), "%s/%lu", options->procfs, pid);
-    return pid != 0 && kernel_sees_our_pids() && task_exists((uint32_t)pid) && access(directory, F_OK) < 0;
+    find_root(options, binary->path, root);
+    /* A debug link is relative to the file itself, and not to a symbolic link that led to it. */
+    file_path_of(binary->fd, path, sizeof(path));
+    debug_file_attach(file, &(struct file_origin){skip_process(binary->path) ? root : NULL, path, options->rootfs});
+}
+
+bool binary_has_lost_its_process(const struct binary *binary)
+{
+    unsigned long pid = strtoul(skip_prefix(skip_component(binary->path, "proc") ?: "", "/") ?: "", NULL, 10);
+
+    return pid != 0 && kernel_sees_our_pids() && !task_exists((uint32_t)pid);
+}
+
+/* Whether the path is still resolved where it was at the start. Its process may have ended, or be hidden from us. */
+static bool has_same_root(const struct options *options, const struct binary *binary)
+{
+    char root[PATH_MAX];
+    struct stat now;
+
+    find_root(options, binary->path, root);
+    return !skip_process(binary->path) || (stat(root, &now) == 0 && is_same_file(&now, &binary->root_status));
 }
 
 bool binary_is_replaced(const struct options *options, const struct binary *binary)
 {
-    AUTO_CLOSE int fd = open_path(options, binary->path, O_PATH);
+    AUTO_CLOSE int fd = has_same_root(options, binary) ? open_path(options, binary->path, O_PATH) : -ESRCH;
     struct stat now;
 
-    if ((fd == -ENOENT || fd == -ENOTDIR) && !is_in_hidden_process(options, binary->path))
+    /* Look at the root again, in case the process ended in between. */
+    if ((fd == -ENOENT || fd == -ENOTDIR) && has_same_root(options, binary))
         return true;
-    /* After privileges are dropped, the path may be closed to us. Our open file's link count still shows a removal. */
+    /*
+     * The path may have gone with its process, or be closed to us without privileges. The probe is on the file itself,
+     * which a new container from the same image shares. Our open file's link count still shows a removal.
+     */
     return fstat(fd >= 0 ? fd : binary->fd, &now) == 0 && (now.st_nlink == 0 || !is_same_file(&now, &binary->status) ||
                                                            now.st_mtim.tv_sec != binary->status.st_mtim.tv_sec ||
                                                            now.st_mtim.tv_nsec != binary->status.st_mtim.tv_nsec);

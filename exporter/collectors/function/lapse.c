@@ -91,6 +91,12 @@ void lapses_follow(struct lapses *lapses)
             if (lapses->reasons[i] && target->status->attached)
                 log_warn("a probe has lapsed", "probe", target->spec.label, "err", lapses->reasons[i]);
             target->status->attached = !lapses->reasons[i];
+            if (target->status->attached && !lapses->is_orphaned[i] &&
+                binary_has_lost_its_process(&target->file.binary)) {
+                log_warn("the process in a probe's path has ended; only others that run the same file are measured",
+                         "probe", target->spec.label);
+                lapses->is_orphaned[i] = true;
+            }
         }
     }
 }

@@ -20,6 +20,7 @@ struct lapses {
     size_t n_groups;
     struct lapse_group *group_of[TARGETS_MAX];
     const char *reasons[TARGETS_MAX]; /* part of the job of the target's group; NULL while its probe works */
+    bool is_orphaned[TARGETS_MAX];    /* the process in its path has ended, and the log has said so */
 };
 
 /* Call it once the targets are attached. */

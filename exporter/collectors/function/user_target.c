@@ -79,7 +79,10 @@ static int find_symbol(const struct elf_file *file, const char *symbol, struct u
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(symbol, "@"), symbol);
     snprintf(where, sizeof(where), "%.400s%s%.80s", target->binary.path, version ? " at version " : "",
              version ? version + 1 : "");
-    elf_file_visit(file, offer_function, &search);
+    /* The file's own symbols come first, or a debug file could make an exported name ambiguous. */
+    elf_file_visit(&(struct elf_file){file->elf, file->header}, offer_function, &search);
+    if (file->debug && match_is_unknown(&search.match))
+        elf_file_visit(file, offer_function, &search);
     int r = match_choose(&search.match, where, &chosen, error);
     if (r < 0)
         return r;
@@ -108,8 +111,10 @@ int user_target_find(const struct options *options, const struct target_spec *sp
 
     if (r == 0 && elf_file_open(target.binary.fd, &file) < 0)
         r = error_set(error, -ENOEXEC, "%s changed while it was being read; try again", spec->scope);
-    if (r == 0)
+    if (r == 0) {
+        binary_attach_debug_file(options, &target.binary, &file);
         r = check_runtime(options, &file, target.binary.path, error);
+    }
     if (r == 0)
         r = find_symbol(&file, spec->name, &target, error);
     elf_file_close(&file);

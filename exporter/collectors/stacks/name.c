@@ -14,17 +14,20 @@ static uint64_t call_site(const __u64 *frames, size_t i)
     return frames[i] - (i > 0);
 }
 
+static struct place place_of(const struct profile *profile, const struct stack *stack, size_t i)
+{
+    return processes_find(&profile->processes, stack->pid, stack->reading, call_site(stack->user, i));
+}
+
 static void add_addresses(struct profile *profile, struct resolver *kernel, const struct stack *stack)
 {
-    uint64_t offset;
-
     for (size_t i = 0; i < KERNEL_FRAMES && stack->kernel[i]; i++)
         resolver_add(kernel, call_site(stack->kernel, i));
     for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++) {
-        struct mapped_file *file = processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
+        struct place place = place_of(profile, stack, i);
 
-        if (file)
-            resolver_add(&file->resolver, offset);
+        if (place.file)
+            resolver_add(&place.file->resolver, place.offset);
     }
 }
 
@@ -62,31 +65,35 @@ static void add_kernel_frames(struct profile *profile, const struct resolver *ke
         add_frame(profile, sample, "[kernel]");
     if (stack->kernel[KERNEL_FRAMES - 1])
         add_frame(profile, sample, "[truncated]");
-    profile->n_cut += stack->kernel[KERNEL_FRAMES - 1] && !stack->is_cut;
 }
 
-static void add_user_frame(struct profile *profile, const struct stack *stack, size_t i, struct sample *sample)
+static void add_user_frame(struct profile *profile, const struct place *place, struct sample *sample)
 {
-    uint64_t offset;
-    const struct mapped_file *file =
-        processes_find(&profile->processes, stack->pid, call_site(stack->user, i), &offset);
-    const char *name = file ? resolver_name(&file->resolver, offset) : NULL;
+    const char *name = place->file ? resolver_name(&place->file->resolver, place->offset) : NULL;
     char file_and_offset[96];
 
-    if (!name && file && !file->is_perf_map) {
-        snprintf(file_and_offset, sizeof(file_and_offset), "%s+0x%" PRIx64, file->name, offset);
+    if (!name && place->file && !place->file->is_perf_map) {
+        snprintf(file_and_offset, sizeof(file_and_offset), "%s+0x%" PRIx64, place->file->name, place->offset);
         name = file_and_offset;
     }
-    add_frame(profile, sample, stack->user[i] == FRAME_SIGNAL ? "[signal]" : name ?: "[unknown]");
+    add_frame(profile, sample, name ?: "[unknown]");
 }
 
+/* The probe went through a file that it did not know yet by the frame pointer, and so may have skipped callers. */
 static void add_user_frames(struct profile *profile, const struct stack *stack, struct sample *sample)
 {
-    for (size_t i = 0; i < USER_FRAMES && stack->user[i]; i++)
-        add_user_frame(profile, stack, i, sample);
-    if (stack->is_cut)
+    struct place place = {0};
+
+    for (size_t i = 0; i < USER_FRAMES && stack->user[i] && !place.is_late; i++) {
+        place = place_of(profile, stack, i);
+        if (stack->user[i] == FRAME_SIGNAL)
+            add_frame(profile, sample, "[signal]");
+        else
+            add_user_frame(profile, &place, sample);
+    }
+    if (stack->is_cut || place.is_late)
         add_frame(profile, sample, "[truncated]");
-    profile->n_cut += stack->is_cut;
+    profile->n_cut += stack->is_cut || place.is_late || stack->kernel[KERNEL_FRAMES - 1];
 }
 
 /* The waker is the innermost frame, so that it also shows in folded text and in a flame graph. */
@@ -122,12 +129,8 @@ static void read_symbols(struct profile *profile, struct resolver *kernel, FILE 
     if (kallsyms)
         resolver_read_kernel(kernel, kallsyms);
     for (struct mapped_file *file = profile->processes.files;
-         file < profile->processes.files + profile->processes.n_files && !profile_is_cancelled(profile, 0); file++) {
-        if (file->is_perf_map)
-            resolver_read_perf_map(&file->resolver, file->fd);
-        else
-            resolver_read_elf(&file->resolver, file->fd);
-    }
+         file < profile->processes.files + profile->processes.n_files && !profile_is_cancelled(profile, 0); file++)
+        processes_resolve(&profile->processes, file);
 }
 
 static void add_total(struct profile *profile, const struct resolver *kernel, const struct cgroup_paths *cgroups,
@@ -153,7 +156,6 @@ void profile_name(struct profile *profile, FILE *kallsyms, const struct hierarch
     struct cgroup_paths cgroups = {0};
     struct resolver kernel = {0};
 
-    processes_sort(&profile->processes);
     for (size_t i = 0; i < n; i++) {
         add_addresses(profile, &kernel, &totals[i].total.stack);
         cgroup_paths_want(&cgroups, totals[i].total.stack.cgroup_id);

@@ -85,6 +85,7 @@ int profile_parse(struct profile *profile, const struct options *options, const 
     profile->sample_share = 1;
     profile->socket = request->socket;
     profile->processes.procfs = options->procfs;
+    profile->processes.rootfs = options->rootfs;
 
     if (request_refuse_repeats(request, error) < 0)
         return -EINVAL;

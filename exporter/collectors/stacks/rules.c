@@ -7,13 +7,9 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <errno.h>
+#include <sys/param.h>
 
-#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
-
-/* libdw reads the whole table into memory. */
-#define TABLE_BYTES_MAX (64 << 20)
 
 /* Between functions there are a few bytes without rules. In a longer stretch, only aligned addresses are tried. */
 #define PADDING_MAX 64
@@ -107,74 +103,60 @@ static struct rule read_rule(Dwarf_Frame *frame, const struct registers *registe
     return rule;
 }
 
-/* A rule that says the same as the one before is left out. */
-static void add_rule(struct buf *rules, struct rule rule, uint64_t offset)
+/* A rule that says the same as the one before is left out. The list is whole at every instant: see rules.h. */
+static void add_rule(struct rule_list *list, struct rule rule, uint64_t offset, uint64_t end_offset)
 {
-    const struct rule *last = rules->len > 0 ? (const struct rule *)(rules->data + rules->len) - 1 : NULL;
+    const struct rule *last = list->n > 0 ? &list->rules[list->n - 1] : NULL;
 
     rule.offset = last ? last->offset : 0;
-    if (last && (offset < last->offset || memcmp(last, &rule, sizeof(rule)) == 0))
+    if (offset < list->end_offset)
         return;
-    rule.offset = (__u32)offset;
-    buf_put(rules, &rule, sizeof(rule));
+    if (!last || memcmp(last, &rule, sizeof(rule)) != 0) {
+        rule.offset = (__u32)offset;
+        list->rules[list->n] = rule;
+        __atomic_store_n(&list->n, list->n + 1, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&list->end_offset, (__u32)end_offset, __ATOMIC_RELEASE);
 }
 
-struct reading {
-    Dwarf_CFI *table;
-    const struct registers *registers;
-    size_t max;
-    uint64_t deadline_ns;
-    struct buf *rules;
-};
-
-static int read_segment(const struct reading *reading, const GElf_Phdr *segment)
+/* Returns false if the list is full. */
+static bool read_segment(Dwarf_CFI *table, const struct registers *registers, const GElf_Phdr *segment,
+                         struct rule_list *list)
 {
-    uint64_t at = 0, n_steps = 0, n_misses = 0;
-    int r = 0;
+    uint64_t n_misses = 0;
 
-    while (at < segment->p_filesz) {
+    if (list->n > 0 && list->n < list->max)
+        add_rule(list, (struct rule){0}, list->end_offset, list->end_offset);
+    for (uint64_t at = 0, len; at < segment->p_filesz; at += len) {
         Dwarf_Addr address = segment->p_vaddr + at, end = 0;
         Dwarf_Frame *frame = NULL;
         struct rule rule = {0};
 
-        if (reading->rules->len / sizeof(rule) + 1 >= reading->max ||
-            (++n_steps % 256 == 0 && clock_now_ns() > reading->deadline_ns)) {
-            r = -E2BIG;
-            break;
-        }
-        if (dwarf_cfi_addrframe(reading->table, address, &frame) == 0)
-            rule = read_rule(frame, reading->registers, &end);
+        if (list->n == list->max)
+            return false;
+        if (dwarf_cfi_addrframe(table, address, &frame) == 0)
+            rule = read_rule(frame, registers, &end);
         free(frame);
-        add_rule(reading->rules, rule, segment->p_offset + at);
         n_misses = end > address ? 0 : n_misses + 1;
-        if (end > address)
-            at += end - address < segment->p_filesz - at ? end - address : segment->p_filesz - at;
-        else
-            at += n_misses < PADDING_MAX ? 1 : FUNCTION_ALIGNMENT - address % FUNCTION_ALIGNMENT;
+        len = n_misses < PADDING_MAX ? 1 : FUNCTION_ALIGNMENT - address % FUNCTION_ALIGNMENT;
+        len = MIN(end > address ? end - address : len, segment->p_filesz - at);
+        add_rule(list, rule, segment->p_offset + at, segment->p_offset + at + len);
     }
-    add_rule(reading->rules, (struct rule){0}, segment->p_offset + at);
-    return r;
+    return true;
 }
 
-int rules_read(const struct elf_file *file, size_t max, uint64_t deadline_ns, struct buf *rules)
+void rules_read(const struct elf_file *file, struct rule_list *list)
 {
-    struct reading reading = {NULL, file->header.e_machine == EM_AARCH64 ? &arm64 : &x86_64, max, deadline_ns, rules};
+    bool is_known = file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
+                    (file->header.e_machine == EM_AARCH64 || file->header.e_machine == EM_X86_64);
+    Dwarf_CFI *table = is_known ? dwarf_getcfi_elf(file->elf) : NULL;
+    bool fits = true;
     GElf_Phdr segment;
-    int r = 0;
 
-    if (file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        (file->header.e_machine != EM_AARCH64 && file->header.e_machine != EM_X86_64))
-        return -ENOENT;
-    if (elf_file_section_size(file, ".eh_frame") > TABLE_BYTES_MAX ||
-        elf_file_section_size(file, ".eh_frame_hdr") > TABLE_BYTES_MAX)
-        return -E2BIG;
-    reading.table = dwarf_getcfi_elf(file->elf);
-    if (!reading.table)
-        return -ENOENT;
-    for (int i = 0; r == 0 && gelf_getphdr(file->elf, i, &segment); i++)
+    for (int i = 0; table && fits && gelf_getphdr(file->elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && segment.p_offset < INT32_MAX &&
             segment.p_filesz < INT32_MAX)
-            r = read_segment(&reading, &segment);
-    dwarf_cfi_end(reading.table);
-    return r ?: rules->error;
+            fits = read_segment(table, file->header.e_machine == EM_AARCH64 ? &arm64 : &x86_64, &segment, list);
+    dwarf_cfi_end(table);
+    list->is_whole = fits;
 }

@@ -4,10 +4,14 @@
 
 #include "bpf/abi/unwind.h"
 #include "exporter/symbols/elf_file.h"
-#include "metrics/buf.h"
 
-/*
- * Appends struct rule, by offset. Returns -ENOENT for a file that has no table that can be read, and -E2BIG if it
- * stopped at `max` rules or at the deadline. The rules are usable even then.
- */
-int rules_read(const struct elf_file *file, size_t max, uint64_t deadline_ns, struct buf *rules);
+/* Set `max`, and leave room for that many rules. What is there is usable even if the reading is killed halfway. */
+struct rule_list {
+    size_t n, max;
+    __u32 end_offset; /* where the last rule ends */
+    bool is_whole;
+    struct rule rules[]; /* by offset */
+};
+
+/* A file without a table gives no rules. A hostile one can take any time and memory, so call this in a sandbox. */
+void rules_read(const struct elf_file *file, struct rule_list *list);

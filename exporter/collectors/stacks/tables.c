@@ -2,26 +2,30 @@
 #include "exporter/collectors/stacks/tables.h"
 
 #include <bpf/bpf.h>
-#include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <sys/param.h>
 
+#include "exporter/base/clock.h"
+#include "exporter/base/sandbox.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/rules.h"
 
-/* Returns false if some did not fit. */
-static bool load_rules(struct tables *tables, struct table *table, const struct buf *list)
-{
-    const struct rule *rules = (const struct rule *)list->data;
-    size_t n = list->len / sizeof(*rules);
+/* For reading one file. */
+#define FILE_CPU_NS (4 * NS_PER_SECOND)
+#define FILE_BYTES (96 << 20)
 
+/* The code after the last rule gets one that says nothing. Returns false if some did not fit. */
+static bool load_rules(struct tables *tables, struct table *table, const struct rule_list *list)
+{
     table->first_chunk = *tables->next_chunk + 1;
-    for (size_t first = 0; first < n; first += CHUNK_RULES) {
+    for (size_t first = 0; list->n > 0 && first <= list->n; first += CHUNK_RULES) {
         struct chunk_of_rules chunk;
         __u32 number = ++*tables->next_chunk;
 
-        for (size_t i = 0; i < CHUNK_RULES; i++)
-            chunk.rules[i] = first + i < n ? rules[first + i] : (struct rule){NO_OFFSET};
+        for (size_t i = first; i < first + CHUNK_RULES; i++)
+            chunk.rules[i - first] =
+                i < list->n
+                    ? list->rules[i]
+                    : (struct rule){i == list->n ? MAX(list->end_offset, list->rules[i - 1].offset) : NO_OFFSET};
         if (bpf_map_update_elem(tables->chunks_fd, &number, &chunk, BPF_ANY) < 0) {
             table->n_chunks = 0; /* the last rule that fitted would apply to all the rest */
             return false;
@@ -35,35 +39,58 @@ static bool load_rules(struct tables *tables, struct table *table, const struct 
 /* Containers from one image have the same files, each on a file system of its own. */
 static const struct table *find_twin(const struct tables *tables, const struct elf_file *file, struct table *table)
 {
-    const void *id;
-    ssize_t len = dwelf_elf_gnu_build_id(file->elf, &id);
-
-    if (len <= 0)
+    if (!elf_file_build_id(file, table->build_id))
         return NULL;
-    memcpy(table->build_id, id, MIN((size_t)len, sizeof(table->build_id)));
     for (const struct table *other = tables->by_file; other < tables->by_file + MAPPED_FILES_MAX; other++)
-        if (other->n_chunks > 0 && memcmp(other->build_id, table->build_id, sizeof(table->build_id)) == 0)
+        if (other->n_chunks > 0 && streq(other->build_id, table->build_id))
             return other;
     return NULL;
+}
+
+struct job {
+    const struct elf_file *file;
+    struct rule_list *list;
+};
+
+static void read_rules(void *context)
+{
+    rules_read(((struct job *)context)->file, ((struct job *)context)->list);
+}
+
+/* Returns false if the table is not whole. */
+static bool read_and_load(struct tables *tables, struct table *table, const struct elf_file *file, int fd,
+                          uint64_t deadline_ns)
+{
+    size_t max = (size_t)(CHUNKS_MAX - tables->n_chunks) * CHUNK_RULES,
+           bytes = sizeof(struct rule_list) + max * sizeof(struct rule);
+    uint64_t now_ns = clock_now_ns();
+    struct rule_list *list = max > 0 && now_ns < deadline_ns ? sandbox_share(bytes) : NULL;
+
+    if (!list)
+        return false;
+    list->max = max - 1;
+    sandbox_run(&(struct sandbox){MIN(deadline_ns - now_ns, FILE_CPU_NS), FILE_BYTES, fd}, read_rules,
+                &(struct job){file, list});
+    list->n = MIN(list->n, max - 1);
+
+    bool is_whole = load_rules(tables, table, list) && list->is_whole;
+    sandbox_unshare(list, bytes);
+    return is_whole;
 }
 
 static void load_file(struct tables *tables, struct table *table, int fd, uint64_t deadline_ns)
 {
     struct elf_file file;
-    AUTO_BUF rules = {0};
 
     table->is_loaded = fd >= 0;
     if (fd < 0 || elf_file_open(fd, &file) < 0)
         return;
 
     const struct table *twin = find_twin(tables, &file, table);
-    if (twin) {
+    if (twin)
         *table = *twin;
-    } else {
-        int r = rules_read(&file, (size_t)(CHUNKS_MAX - tables->n_chunks) * CHUNK_RULES, deadline_ns, &rules);
-
-        tables->n_incomplete += !load_rules(tables, table, &rules) || (r < 0 && r != -ENOENT);
-    }
+    else
+        tables->n_incomplete += !read_and_load(tables, table, &file, fd, deadline_ns);
     elf_file_close(&file);
 }
 
@@ -71,12 +98,13 @@ void tables_load(struct tables *tables, const struct processes *processes, const
                  uint64_t deadline_ns)
 {
     const struct space_key key = {image_of(process->start_code, process->end_code, process->start_stack), process->pid};
-    const struct mapped_code *mappings = (const struct mapped_code *)process->latest.data;
+    size_t n_mappings;
+    const struct mapped_code *mappings = processes_mappings(processes, process->reading, &n_mappings);
     struct space space;
     size_t n = 0;
     bool fits = true;
 
-    for (size_t i = 0; i < process->latest.len / sizeof(*mappings); i++) {
+    for (size_t i = 0; i < n_mappings; i++) {
         const struct mapped_code *mapping = &mappings[i];
         struct table *table = &tables->by_file[mapping->file - processes->files];
 
@@ -91,6 +119,7 @@ void tables_load(struct tables *tables, const struct processes *processes, const
         space.mappings[n++] = (struct code_mapping){mapping->start, (__u32)(mapping->end - mapping->start),
                                                     (__u32)mapping->offset, table->first_chunk, table->n_chunks};
     }
+    space.reading = process->reading;
     for (size_t i = n; i < SPACE_MAPPINGS; i++)
         space.mappings[i] = (struct code_mapping){NO_ADDRESS};
     tables->n_incomplete += bpf_map_update_elem(tables->spaces_fd, &key, &space, BPF_ANY) < 0 || !fits;

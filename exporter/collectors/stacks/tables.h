@@ -5,8 +5,6 @@
 #include "bpf/abi/unwind.h"
 #include "exporter/symbols/processes.h"
 
-#define BUILD_ID_MAX 32
-
 /* Set the first three fields. The rest start as zeros. */
 struct tables {
     int spaces_fd, chunks_fd;
@@ -16,7 +14,7 @@ struct tables {
     struct table {
         bool is_loaded;
         uint32_t first_chunk, n_chunks;
-        unsigned char build_id[BUILD_ID_MAX]; /* zeros for none */
+        char build_id[BUILD_ID_TEXT_LEN];
     } by_file[MAPPED_FILES_MAX];
 };
 
