@@ -114,7 +114,14 @@ static void (*compile(void))(void (*)(void))
     return (void (*)(void (*)(void)))memory;
 }
 
-static FRAME void jit(void)
+/* On arm64, only a caller's own frame record says where its frame is. Distributions keep those there. */
+#if defined(__aarch64__)
+__attribute__((noipa, optimize("no-optimize-sibling-calls", "no-omit-frame-pointer")))
+#else
+FRAME
+#endif
+static void
+jit(void)
 {
     static void (*compiled)(void (*)(void));
 

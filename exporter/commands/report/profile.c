@@ -39,7 +39,8 @@ int report_profile(struct registry *registry, struct error *error)
         return error_set(error, -EIO, "cannot make a socket: %s", strerror(errno));
 
     AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = job.request.socket = ends[1];
+    AUTO_CLOSE int theirs = ends[1];
+    job.request.socket = theirs;
     if (thread_start(&thread, take, &job) < 0)
         return error_set(error, -EAGAIN, "cannot start a thread; raise the limit on tasks");
     ticker_start(&ticker, POLL_NS);
