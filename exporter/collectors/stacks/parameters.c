@@ -28,6 +28,18 @@ static bool can_pass_filter(const struct options *options, const struct hierarch
     return options->filter_cgroups.n == 0;
 }
 
+static int parse_cgroup(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
+                        const char *path, struct error *error)
+{
+    if (path[0] != '/' || !hierarchy->path[0] || !(profile->request.cgroup_id = hierarchy_cgroup_id(hierarchy, path)))
+        return error_set(error, -EINVAL, "no cgroup '%.300s'; give its path, as sched_cgroup_info has it", path);
+    if (!can_pass_filter(options, hierarchy, path))
+        return error_set(error, -EINVAL, "cgroup '%.300s' is outside --filter.cgroup, so none of its tasks is measured",
+                         path);
+    profile->cgroup = path;
+    return 0;
+}
+
 static int parse_one(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy,
                      const struct param *param, struct error *error)
 {
@@ -55,15 +67,7 @@ static int parse_one(struct profile *profile, const struct options *options, con
         profile->request.pid = (uint32_t)number;
         return filter_check_task(options->procfs, FILTER_PID, profile->request.pid, "pid", error);
     } else if (streq(param->key, "cgroup")) {
-        if (param->value[0] != '/' || !hierarchy->path[0] ||
-            !(profile->request.cgroup_id = hierarchy_cgroup_id(hierarchy, param->value)))
-            return error_set(error, -EINVAL, "no cgroup '%.300s'; give its path, as sched_cgroup_info has it",
-                             param->value);
-        if (!can_pass_filter(options, hierarchy, param->value))
-            return error_set(error, -EINVAL,
-                             "cgroup '%.300s' is outside --filter.cgroup, so none of its tasks is measured",
-                             param->value);
-        profile->cgroup = param->value;
+        return parse_cgroup(profile, options, hierarchy, param->value, error);
     } else if (streq(param->key, "waker") && profile->request.by_time) {
         profile->wants_wakers = streq(param->value, "1");
         if (!profile->wants_wakers && !streq(param->value, "0"))
