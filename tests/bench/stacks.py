@@ -14,6 +14,7 @@ from harness.exporter import Exporter
 from harness.guest import Guest
 from harness.machine import find_tool
 from harness.procfs import context_switches
+from harness.profiles import wait_for_profile
 from harness.wait import wait_for
 from harness.workload import Workload
 
@@ -37,6 +38,7 @@ def during_a_profile(table):
         with Exporter(guest, "--collector.stacks", "--stacks.user", "--bpf.stats") as exporter:
             with guest.spawn("exec /tmp/offcputime 600") as tool, contextlib.closing(exporter.connection()) as client:
                 client.request("GET", "/debug/pprof/offcpu?seconds=60&min_block=0")
+                wait_for_profile(exporter)
                 wait_for(lambda: "link_type" in contenders.fdinfo(guest, tool.pid), 60, "offcputime to attach")
 
                 def spent():
