@@ -125,7 +125,7 @@ static __noinline void abandon_superseded(volatile thread_entry *thread, __u64 i
     }
 }
 
-static __always_inline int enter(__u64 id, __u64 return_address)
+static __always_inline int enter(__u64 id, __u64 mark)
 {
     __u32 key = current_key();
 
@@ -154,7 +154,7 @@ static __always_inline int enter(__u64 id, __u64 return_address)
 
     __u32 index = thread->top++ % CALLS_MAX;
     volatile struct call *call = &thread->calls[index];
-    thread->return_bits[index] = (__u16)return_address;
+    thread->entry_marks[index] = (__u16)mark;
     thread->is_left[index] = false;
     call->id = id;
     call->since_ns = is_measuring() && filter_passes_cpu() ? bpf_ktime_get_ns() : 0;
@@ -250,7 +250,7 @@ SEC("kprobe")
 int on_uprobe(const struct pt_regs *regs)
 {
     user_regs_locate(regs);
-    return enter(call_id(regs->sp, CALL_IN_USER_SPACE), user_return_address(regs));
+    return enter(call_id(regs->sp, CALL_IN_USER_SPACE), user_entry_mark(regs));
 }
 
 SEC("kprobe")
@@ -282,7 +282,7 @@ __noinline int mark_if_left(__u32 key, __u32 position)
     __u64 id = thread->calls[index].id, frame = id >> CALL_FRAME_SHIFT;
     if (!(id & CALL_IN_USER_SPACE) || thread->is_left[index] || !is_current(thread->calls[index].since_ns))
         return true;
-    if (!user_state_read(&state) || user_call_is_in_trap(&state, frame, thread->return_bits[index]))
+    if (!user_state_read(&state) || user_call_is_in_trap(&state, frame, thread->entry_marks[index]))
         return false;
     if (user_call_is_left(&state, frame)) {
         thread->is_left[index] = true;

@@ -27,18 +27,19 @@ struct mm_struct___uprobes {
     struct uprobes_state uprobes_state;
 };
 
+struct return_instance {
+    unsigned long stack, orig_ret_vaddr;
+};
+
+struct uprobe_task {
+    struct return_instance *return_instances; /* the innermost first */
+};
+
 struct task_struct___user {
     void *stack;
     struct mm_struct___uprobes *mm;
+    struct uprobe_task *utask;
     unsigned long sas_ss_sp, sas_ss_size; /* the alternate signal stack */
-};
-
-struct pt_regs___x86 {
-    __u64 ip;
-};
-
-struct pt_regs___arm64 {
-    __u64 pc;
 };
 
 #pragma clang attribute pop
@@ -78,16 +79,19 @@ static __always_inline __u64 read_user_word(__u64 address, __u64 fallback)
     return bpf_probe_read_user(&word, sizeof(word), (const void *)address) == 0 ? word : fallback;
 }
 
-/* At a user function's entry, before the uretprobe has replaced it. */
-static __always_inline __u64 user_return_address(const struct pt_regs *regs)
+/*
+ * What shows, later, that a thread is still in this call's entry: the return address on arm64, and the function's own
+ * address on x86. Reading the return address from x86's stack would add half to the cost of each call.
+ */
+static __always_inline __u64 user_entry_mark(const struct pt_regs *regs)
 {
-    __u64 link_register;
+    __u64 mark;
 
     if (!regs_are_arm64(regs))
-        return read_user_word(regs->sp, 0);
-    link_register = regs->regs[30];
-    OPAQUE(link_register);
-    return link_register;
+        return regs->ip;
+    mark = regs->regs[30];
+    OPAQUE(mark);
+    return mark;
 }
 
 /* Returns false if the stack proves nothing now, as while the thread is in the trampoline. */
@@ -103,22 +107,26 @@ static __always_inline bool user_state_read(struct user_state *state)
     state->signal_stack_size = BPF_CORE_READ(task, sas_ss_size);
     state->sp = BPF_CORE_READ(regs, sp);
     if (regs_are_arm64(regs)) {
-        state->ip = BPF_CORE_READ((const struct pt_regs___arm64 *)regs, pc);
+        state->ip = BPF_CORE_READ(regs, pc);
         state->link_register = BPF_CORE_READ(regs, regs[30]);
     } else {
-        state->ip = BPF_CORE_READ((const struct pt_regs___x86 *)regs, ip);
+        state->ip = BPF_CORE_READ(regs, ip);
     }
     return state->trampoline != 0 && state->ip - state->trampoline >= TRAMPOLINE_BYTES;
 }
 
 /* Whether the kernel is busy with this call's entry or return, when the trampoline's address need not be in place. */
-static __always_inline bool user_call_is_in_trap(const struct user_state *state, __u64 frame, __u16 return_bits)
+static __always_inline bool user_call_is_in_trap(const struct user_state *state, __u64 frame, __u16 mark)
 {
     if (regs_are_arm64(NULL))
-        return state->sp == frame && ((__u16)state->link_register == return_bits || (__u16)state->ip == return_bits);
-    if (state->sp == frame)
-        return (__u16)read_user_word(frame, return_bits) == return_bits;
-    return state->sp == frame + sizeof(__u64) && (__u16)state->ip == return_bits;
+        return state->sp == frame && ((__u16)state->link_register == mark || (__u16)state->ip == mark);
+    if (state->sp != frame + sizeof(__u64))
+        return state->sp == frame && (__u16)state->ip == mark;
+
+    /* Newer kernels take a call off this list before they report its return. */
+    const struct task_struct___user *task = (const void *)bpf_get_current_task();
+    const struct return_instance *innermost = BPF_CORE_READ(task, utask, return_instances);
+    return BPF_CORE_READ(innermost, stack) != frame || BPF_CORE_READ(innermost, orig_ret_vaddr) == state->ip;
 }
 
 static __always_inline bool is_trampoline(__u64 address, __u64 trampoline)

@@ -37,7 +37,7 @@ struct thread_calls {
     __u32 evicted; /* calls that were pushed out at the bottom, and whose returns are still to come */
     __u32 users;   /* programs now using this entry: an interrupt can start one in the middle of another */
     struct call calls[CALLS_MAX];
-    __u16 return_bits[CALLS_MAX]; /* the low bits of each user call's return address */
+    __u16 entry_marks[CALLS_MAX]; /* the low bits of each user call's user_entry_mark (bpf/left_calls.h) */
     __u8 is_left[CALLS_MAX];      /* the call seems to be over, and has been counted as lost */
 } __attribute__((aligned(64)));
 
