@@ -1,7 +1,6 @@
 """A user call that is left by a jump is lost, and one that hangs is hung."""
 
 import contextlib
-import os
 
 import pytest
 
@@ -51,7 +50,7 @@ def test_only_the_calls_that_hang_grow_old(machine):
         assert lost(exporter.scrape()) == len(LEFT)
 
 
-@pytest.mark.skipif(not os.environ.get("SCHED_EXPORTER_SLOW"), reason="in the slow suite")
+@pytest.mark.slow_on("host", "6.1")
 def test_a_failed_statement_of_postgresql_is_not_hung(live):
     if live.is_guest:
         pytest.skip("PostgreSQL runs on the host")
