@@ -23,7 +23,8 @@ def tick_beside_a_service(exporter, tree, cgroup, name_of, **flags):
     Returns the metrics' growth, the tickers' report, the cgroup of that name, and the service.
     """
     [service] = tree.take(1)
-    with ready(cgroup.workload("ticker", count=12, seconds=0.8, pause=0.02, cpu=1, **flags),
+    # With the service's own period of 20 ms, they would settle into its pauses and hardly wait.
+    with ready(cgroup.workload("ticker", count=12, seconds=0.8, pause=0.012, cpu=1, **flags),
                service.workload("ticker", seconds=0.8, pause=0.006, busy=0.014, cpu=1)) as both:
         victim = Cgroup(tree.machine, "", wait_for(name_of, what="the tickers' name", interval=0.2))
         before = ranked(exporter, victim)
