@@ -24,8 +24,8 @@ from packages.rootfs import bootstrapped
 from packages.systemd_guest import PLAIN, SystemdGuest
 
 SUITE = "trixie"
-# The last three are for the exporter.
-PACKAGES = ("systemd", "dbus", "containerd", "crun", "libbpf1", "libmicrohttpd12t64", "libyaml-0-2")
+# The last four are for the exporter.
+PACKAGES = ("systemd", "dbus", "containerd", "crun", "libbpf1", "libdw1t64", "libmicrohttpd12t64", "libyaml-0-2")
 
 NODE = "node"
 IMAGE = "localhost/tools:1"

@@ -5,12 +5,13 @@ import os
 import platform
 import shutil
 import subprocess
+import zlib
 
 from harness.machine import find_tool
 from harness.paths import CACHE
 
 # The guest has no network, so it must already hold what the package depends on.
-PACKAGES = ("systemd", "libbpf1", "libmicrohttpd12", "libyaml-0-2")
+PACKAGES = ("systemd", "libbpf1", "libdw1", "libmicrohttpd12", "libyaml-0-2")
 
 
 def mirror():
@@ -27,8 +28,9 @@ def debian_root():
 
 
 def bootstrapped(name, suite, packages):
-    """The folder NAME-SUITE in the cache. Delete it after a change to `packages`."""
-    root, partial = CACHE / f"{name}-{suite}", CACHE / f"{name}-{suite}.partial"
+    """A folder in the cache. Its name depends on `packages`, so a change to them makes a new one."""
+    root = CACHE / f"{name}-{suite}-{zlib.crc32(' '.join(packages).encode()):08x}"
+    partial = root.with_suffix(".partial")
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
