@@ -175,7 +175,7 @@ static void get_profile(struct collector *collector, const struct request *reque
     source_leave(&stacks->files);
     if (r < 0)
         response_fail(response, r == -ENOMEM ? 500 : 400, "%s", error.text);
-    else if (*collector->object.measuring_since_ns == MEASURING_OFF)
+    else if (object_measuring_since(&collector->object) == MEASURING_OFF)
         response_fail(response, 409, "measuring is paused; POST /-/resume first");
     else
         take_profile(collector, profile, response);

@@ -129,7 +129,12 @@ void object_close_fds(struct object *object, size_t n_left)
 void object_set_measuring(struct object *object, bool on)
 {
     if (object->measuring_since_ns)
-        *object->measuring_since_ns = on ? clock_now_ns() : MEASURING_OFF;
+        __atomic_store_n(object->measuring_since_ns, on ? clock_now_ns() : MEASURING_OFF, __ATOMIC_RELAXED);
+}
+
+uint64_t object_measuring_since(const struct object *object)
+{
+    return __atomic_load_n(object->measuring_since_ns, __ATOMIC_RELAXED);
 }
 
 uint64_t object_count_rowless(const struct object *object)

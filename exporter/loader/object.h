@@ -87,6 +87,9 @@ void object_keep_fd(struct object *object, int fd, const struct bpf_program *cop
 void object_close_fds(struct object *object, size_t n_left);
 
 void object_set_measuring(struct object *object, bool on);
+
+/* When measuring last began, or MEASURING_OFF. It needs no lock. */
+uint64_t object_measuring_since(const struct object *object);
 /* The events that were lost because their CPU has no row. Any thread may call it. */
 uint64_t object_count_rowless(const struct object *object);
 void object_close(struct object *object);

@@ -1,6 +1,7 @@
 """Scrapers and profiles beside storms of forks in cgroups that come and go, while one fault follows another."""
 
 import contextlib
+import json
 import os
 import random
 import threading
@@ -16,7 +17,8 @@ from harness.wait import wait_for
 
 # It stays root so that LeakSanitizer can trace it at its exit. A sanitizer's report changes the exit status.
 FLAGS = (DEEP, "--cgroup.keep=3s", "--collector.hardirq", "--collector.stacks", "--web.enable-lifecycle", "--user=root")
-WRAPPER = "env UBSAN_OPTIONS=halt_on_error=1"
+# ThreadSanitizer reports on standard output, since a report to the blocked log would hang the thread that makes it.
+WRAPPER = "env UBSAN_OPTIONS=halt_on_error=1 TSAN_OPTIONS=log_path=stdout"
 LOST_LINES = "sched_exporter_log_lines_dropped_total"
 
 
@@ -123,6 +125,11 @@ class Soak:
         earlier = self.exporter.scrape()
         return scrape
 
+    def summarize(self):
+        for route in ("/summary?seconds=900", "/history"):
+            answer = self.exporter.request(route)
+            assert answer.status == 200 and json.loads(answer.body), answer
+
     def profile(self):
         before = self.shortages
         answer = self.exporter.request("/debug/pprof/offcpu?seconds=0.5&format=folded")
@@ -150,7 +157,7 @@ def soak(machine, seconds, seed=1, stop=None):
     schedule, samples = random.Random(seed), []
     with contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
         run = Soak(machine, stack, stop or threading.Event())
-        actions = [run.profile, *(run.scraper() for _ in range(4))]
+        actions = [run.profile, run.summarize, *(run.scraper() for _ in range(4))]
         clients = [pool.submit(run.repeat, action, 1) for action in actions]
         end, longest = time.monotonic() + seconds, min(8, 1.5 * seconds / len(run.faults))
         try:

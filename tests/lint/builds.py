@@ -40,7 +40,8 @@ def sanitized_build():
 
 
 def thread_sanitized_build():
-    return build("tsan", "clang", "-Db_sanitize=thread", "-Db_lundef=false")
+    return build("tsan", "clang", "-Db_sanitize=thread", "-Db_lundef=false",
+                 f"-Dc_link_args={ROOT}/tests/lint/clocklock.c")
 
 
 @contextlib.contextmanager

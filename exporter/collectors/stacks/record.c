@@ -46,11 +46,12 @@ static int wait_out(struct profile *profile, const struct collector *collector, 
 static void add_open_blocks(struct profile *profile, const struct stacks_bpf *bpf, uint64_t end_ns)
 {
     int blocks = bpf_map__fd(bpf->maps.blocks), totals = bpf_map__fd(bpf->maps.totals);
+    uint64_t since_ns = counter_read(&bpf->data->measuring_since_ns);
     struct stack_total total;
     struct block block;
 
     for (__u32 tid = 0; bpf_map_get_next_key(blocks, &tid, &tid) == 0;) {
-        if (bpf_map_lookup_elem(blocks, &tid, &block) < 0 || block.since_ns < bpf->data->measuring_since_ns ||
+        if (bpf_map_lookup_elem(blocks, &tid, &block) < 0 || block.since_ns < since_ns ||
             block.since_ns + profile->request.min_block_ns > end_ns)
             continue;
 
@@ -140,7 +141,7 @@ int profile_record(struct profile *profile, const struct collector *collector, c
     const struct object *object = &collector->object;
     const struct stacks_bpf *bpf = object->bpf;
     const struct stacks_cpu *first = object->rows;
-    uint64_t lost_before = rows_sum(object, &first->lost_value), since_ns = *object->measuring_since_ns, end_ns;
+    uint64_t lost_before = rows_sum(object, &first->lost_value), since_ns = object_measuring_since(object), end_ns;
 
     empty_maps(bpf); /* the program may still have been running when the previous profile emptied them */
     profile->tables.spaces_fd = bpf_map__fd(bpf->maps.spaces);
@@ -151,7 +152,7 @@ int profile_record(struct profile *profile, const struct collector *collector, c
     source_leave(files);
 
     int r = run_programs(profile, collector, files, &end_ns);
-    if (r == 0 && *object->measuring_since_ns != since_ns)
+    if (r == 0 && object_measuring_since(object) != since_ns)
         r = -EINTR;
     if (profile->is_report)
         profile->socket = -1;
