@@ -21,6 +21,7 @@ THROTTLED = chosen("sched_cgroup_throttled_seconds_total")
 INTERRUPTED = chosen("sched_cgroup_interrupted_seconds_total")
 ONCPU = chosen("sched_cgroup_oncpu_seconds_total")
 BEHIND_REALTIME = chosen("sched_cgroup_realtime_wait_seconds")
+FINDINGS = chosen("sched_cgroup_finding_info")
 
 BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", variables=(
     variable("namespace", INFO.select()),
@@ -58,6 +59,10 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
               empty="No such wait of 10 ms or more", to=TO_CULPRIT),
     ]],
     "Why?": [[
+        graph("Findings", "1 while /summary on that node has this finding. Ask it for the cure.",
+              NUMBER, {"{{cgroup}}: {{cause}} {{culprit}}": top(FINDINGS.gauge(by="cgroup, cause, culprit"))},
+              stack=True, empty="No finding"),
+    ], [
         by_cause("neighbor: raise its weight or CPU request. self: use fewer threads. kernel: see the kernel threads. "
                  "interrupt: see the node's softirqs. steal: the hypervisor is short of CPUs. idle: deep C-states. "
                  "low_priority: it asked to go last.", CAUSES),

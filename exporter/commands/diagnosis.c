@@ -30,16 +30,42 @@ void diagnoser_close(struct diagnoser *diagnoser)
     settings_free(&diagnoser->settings);
 }
 
-/* Returns NULL if they cannot be read now. A reading that an earlier diagnosis gave up on is thrown away. */
-static const struct settings *fetch_settings(struct diagnoser *diagnoser, const struct situation *situation)
+/* Puts the cgroups' settings into a situation, or returns an error with which the diagnosis ends. */
+typedef int settings_getter(struct diagnoser *diagnoser, struct situation *situation);
+
+/* A reading that an earlier diagnosis gave up on is thrown away. */
+static int wait_for_settings(struct diagnoser *diagnoser, struct situation *situation)
 {
+    static const struct settings unknown;
+
+    situation->lacks_settings = true;
     source_finish(&diagnoser->source);
-    if (!source_is_free(&diagnoser->source))
-        return NULL;
+    if (source_is_free(&diagnoser->source)) {
+        settings_free(&diagnoser->settings);
+        summary_want_settings(situation, &diagnoser->settings);
+        source_start(&diagnoser->source);
+        situation->lacks_settings = !source_finish_within(&diagnoser->source, SETTINGS_PATIENCE_NS);
+    }
+    situation->settings = situation->lacks_settings ? &unknown : &diagnoser->settings;
+    return 0;
+}
+
+/* Where no cgroup has lost enough for a finding, nothing is read. */
+static int order_settings(struct diagnoser *diagnoser, struct situation *situation)
+{
     settings_free(&diagnoser->settings);
     summary_want_settings(situation, &diagnoser->settings);
+    situation->settings = &diagnoser->settings;
+    if (diagnoser->settings.n == 0)
+        return 0;
     source_start(&diagnoser->source);
-    return source_finish_within(&diagnoser->source, SETTINGS_PATIENCE_NS) ? &diagnoser->settings : NULL;
+    return -EINPROGRESS;
+}
+
+static int take_ordered_settings(struct diagnoser *diagnoser, struct situation *situation)
+{
+    situation->settings = &diagnoser->settings;
+    return 0;
 }
 
 static const struct collector *find_collector(const struct registry *registry, const char *name)
@@ -125,9 +151,8 @@ static int choose_cgroups(const struct evidence *evidence, const char *wanted, s
 }
 
 static int conclude(struct diagnoser *diagnoser, const struct question *question, const struct evidence *evidence,
-                    summary_user *use, void *context, struct error *error)
+                    settings_getter *get_settings, summary_user *use, void *context, struct error *error)
 {
-    static const struct settings unknown;
     AUTO_SUMMARY summary = {0};
     AUTO_BUF idle = {0};
     struct utsname system = {0};
@@ -145,11 +170,11 @@ static int conclude(struct diagnoser *diagnoser, const struct question *question
     };
     int r = choose_cgroups(evidence, question->cgroup, &situation, &idle, error);
 
+    if (r == 0)
+        r = get_settings(diagnoser, &situation);
     if (r < 0)
         return r;
     uname(&system);
-    situation.settings = fetch_settings(diagnoser, &situation) ?: &unknown;
-    situation.lacks_settings = situation.settings == &unknown;
     summary_make(&situation, &summary);
     if (summary.error || idle.error)
         return error_no_memory(error);
@@ -157,20 +182,38 @@ static int conclude(struct diagnoser *diagnoser, const struct question *question
     return 0;
 }
 
+static int diagnose(struct diagnoser *diagnoser, const struct question *question, settings_getter *get_settings,
+                    summary_user *use, void *context, struct error *error)
+{
+    struct evidence evidence = {0};
+    int r = gather(diagnoser->registry, question, &evidence, error);
+
+    if (r == 0)
+        r = conclude(diagnoser, question, &evidence, get_settings, use, context, error);
+    history_release(&diagnoser->registry->history, &evidence.window);
+    buf_free(&evidence.names);
+    return r;
+}
+
 int diagnoser_answer(struct diagnoser *diagnoser, const struct question *question, summary_user *use, void *context,
                      struct error *error)
 {
     struct timespec deadline = clock_deadline(clock_now_ns() + TURN_PATIENCE_NS);
-    struct evidence evidence = {0};
 
     if (pthread_mutex_clocklock(&diagnoser->turn, CLOCK_MONOTONIC, &deadline) != 0)
         return error_set(error, -EBUSY, "too many summaries are being made; try again");
 
-    int r = gather(diagnoser->registry, question, &evidence, error);
-    if (r == 0)
-        r = conclude(diagnoser, question, &evidence, use, context, error);
-    history_release(&diagnoser->registry->history, &evidence.window);
-    buf_free(&evidence.names);
+    int r = diagnose(diagnoser, question, wait_for_settings, use, context, error);
     pthread_mutex_unlock(&diagnoser->turn);
     return r;
+}
+
+int diagnoser_try(struct diagnoser *diagnoser, const struct question *question, summary_user *use, void *context,
+                  struct error *error)
+{
+    if (source_is_free(&diagnoser->source))
+        return diagnose(diagnoser, question, order_settings, use, context, error);
+    if (!source_finish_within(&diagnoser->source, 0))
+        return -EINPROGRESS;
+    return diagnose(diagnoser, question, take_ordered_settings, use, context, error);
 }

@@ -30,3 +30,10 @@ void diagnoser_close(struct diagnoser *diagnoser);
  */
 int diagnoser_answer(struct diagnoser *diagnoser, const struct question *question, summary_user *use, void *context,
                      struct error *error);
+
+/*
+ * The same without waiting, for a diagnoser that has only this caller. It returns -EINPROGRESS while the settings are
+ * being read: call it again later, with the same question.
+ */
+int diagnoser_try(struct diagnoser *diagnoser, const struct question *question, summary_user *use, void *context,
+                  struct error *error);

@@ -35,14 +35,16 @@ static bool choose_collectors(const struct registry *registry, const struct requ
     return true;
 }
 
-static void get_metrics(struct registry *registry, const struct request *request, struct response *response)
+static void get_metrics(struct routes *routes, const struct request *request, struct response *response)
 {
+    struct registry *registry = routes->registry;
     AUTO_SNAPSHOT snapshot = {0};
     uint32_t wanted;
 
     if (!choose_collectors(registry, request, response, &wanted))
         return;
     registry_collect(registry, wanted, request, &snapshot);
+    findings_gauge_collect(&routes->findings, &snapshot);
     if (snapshot.error) {
         log_error("scrape failed", "err", strerror(-snapshot.error));
         response_fail(response, 500, "the scrape failed: %s", strerror(-snapshot.error));
@@ -52,15 +54,15 @@ static void get_metrics(struct registry *registry, const struct request *request
     exposition_respond(&snapshot, request, !registry->options->no_native_histograms, response);
 }
 
-static void get_index(struct registry *registry, const struct request *request, struct response *response)
+static void get_index(struct routes *routes, const struct request *request, struct response *response)
 {
     response->content_type = "text/html; charset=utf-8";
-    page_render(&response->body, registry->options->telemetry_path);
+    page_render(&response->body, routes->registry->options->telemetry_path);
 }
 
-static void get_healthy(struct registry *registry, const struct request *request, struct response *response)
+static void get_healthy(struct routes *routes, const struct request *request, struct response *response)
 {
-    const char *fault = registry_find_fault(registry);
+    const char *fault = registry_find_fault(routes->registry);
 
     if (fault)
         response_fail(response, 503, "%s", fault);
@@ -69,10 +71,10 @@ static void get_healthy(struct registry *registry, const struct request *request
 }
 
 /* Serving starts only once the probes are attached. */
-static void get_ready(struct registry *registry, const struct request *request, struct response *response)
+static void get_ready(struct routes *routes, const struct request *request, struct response *response)
 {
-    const struct collector *down = registry_find_essential_down(registry);
-    const char *fault = registry_find_fault(registry);
+    const struct collector *down = registry_find_essential_down(routes->registry);
+    const char *fault = registry_find_fault(routes->registry);
 
     if (down)
         response_fail(response, 503, "collector %s is down: %s", down->type->name, down->error.text);
@@ -82,15 +84,15 @@ static void get_ready(struct registry *registry, const struct request *request, 
         buf_puts(&response->body, "ready\n");
 }
 
-static void post_lifecycle(struct registry *registry, const struct request *request, struct response *response)
+static void post_lifecycle(struct routes *routes, const struct request *request, struct response *response)
 {
     bool pause = streq(request->path, "/-/pause");
 
-    if (!registry->options->lifecycle) {
+    if (!routes->registry->options->lifecycle) {
         response_fail(response, 403, "start the exporter with --web.enable-lifecycle to use this");
         return;
     }
-    if (registry_pause(registry, pause))
+    if (registry_pause(routes->registry, pause))
         buf_puts(&response->body, pause ? "paused\n" : "measuring\n");
     else
         response_fail(response, 503, "the tick is stuck; try again");
@@ -98,21 +100,21 @@ static void post_lifecycle(struct registry *registry, const struct request *requ
 
 bool routes_is_scrape(void *context, const char *path)
 {
-    return streq(path, ((struct diagnoser *)context)->registry->options->telemetry_path);
+    return streq(path, ((struct routes *)context)->registry->options->telemetry_path);
 }
 
 struct route {
     const char *path, *methods;
-    void (*handle)(struct registry *registry, const struct request *request, struct response *response);
+    void (*handle)(struct routes *routes, const struct request *request, struct response *response);
     /* For the routes that have no `handle`. */
     void (*diagnose)(struct diagnoser *diagnoser, const struct request *request, struct response *response);
 };
 
 void routes_handle(void *context, const struct request *request, struct response *response)
 {
-    struct diagnoser *diagnoser = context;
-    struct registry *registry = diagnoser->registry;
-    const struct route routes[] = {
+    struct routes *routes = context;
+    struct registry *registry = routes->registry;
+    const struct route table[] = {
         {registry->options->telemetry_path, METHODS_READ, get_metrics},
         {"/", METHODS_READ, get_index},
         {"/summary", METHODS_READ, .diagnose = summary_routes_get_summary},
@@ -123,15 +125,15 @@ void routes_handle(void *context, const struct request *request, struct response
         {"/-/resume", "POST, PUT", post_lifecycle},
     };
 
-    for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++) {
+    for (const struct route *route = table; route < table + ARRAY_SIZE(table); route++) {
         if (!streq(route->path, request->path))
             continue;
         if (!request_allow(request, response, route->methods))
             return;
         if (route->handle)
-            route->handle(registry, request, response);
+            route->handle(routes, request, response);
         else
-            route->diagnose(diagnoser, request, response);
+            route->diagnose(&routes->diagnoser, request, response);
         return;
     }
     if (!registry_route(registry, request, response))

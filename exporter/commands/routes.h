@@ -3,8 +3,16 @@
  */
 #pragma once
 
+#include "exporter/commands/findings_gauge.h"
 #include "exporter/http/message.h"
 
-/* Answers one request. `context` is a struct diagnoser, which leads to the registry. */
+/* What the routes answer from. */
+struct routes {
+    struct registry *registry;
+    struct diagnoser diagnoser;
+    struct findings_gauge findings;
+};
+
+/* Answers one request. `context` is a struct routes. */
 void routes_handle(void *context, const struct request *request, struct response *response);
 bool routes_is_scrape(void *context, const char *path);

@@ -6,7 +6,6 @@
 #include "config.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
-#include "exporter/commands/diagnosis.h"
 #include "exporter/commands/routes.h"
 #include "exporter/commands/startup.h"
 #include "exporter/commands/systemd.h"
@@ -30,9 +29,9 @@ static void log_collectors(const struct registry *registry)
     log_info("started", "version", VERSION, "collectors", buf_string(&running));
 }
 
-static int serve(struct diagnoser *diagnoser, struct listeners *listeners, struct web *web, struct error *error)
+static int serve(struct routes *routes, struct listeners *listeners, struct web *web, struct error *error)
 {
-    struct registry *registry = diagnoser->registry;
+    struct registry *registry = routes->registry;
     struct server *server;
     struct ticker ticker;
     int r = registry_verdict(registry, error);
@@ -42,7 +41,7 @@ static int serve(struct diagnoser *diagnoser, struct listeners *listeners, struc
     log_collectors(registry);
 
     AUTO_CLOSE int notify_fd = systemd_notify_open();
-    const struct service service = {routes_handle, routes_is_scrape, diagnoser, registry->options->max_scrapes};
+    const struct service service = {routes_handle, routes_is_scrape, routes, registry->options->max_scrapes};
     r = startup_end(registry, SIGNALS_SERVING, error);
     if (r >= 0)
         r = server_start(listeners, web, &service, &server, error);
@@ -58,6 +57,7 @@ static int serve(struct diagnoser *diagnoser, struct listeners *listeners, struc
             web_forget_complaint(web);
         }
         registry_beat(registry);
+        findings_gauge_update(&routes->findings);
         server_sweep(server);
         web_reload(web);
         if (!registry_find_fault(registry))
@@ -85,11 +85,13 @@ int serve_run(const struct options *options, struct web *web, struct error *erro
     if (r == 0)
         r = registry_new(options, &registry, error);
     if (r == 0) {
-        struct diagnoser diagnoser;
+        struct routes routes = {registry};
 
-        diagnoser_open(&diagnoser, registry);
-        r = serve(&diagnoser, &listeners, web, error);
-        diagnoser_close(&diagnoser);
+        diagnoser_open(&routes.diagnoser, registry);
+        findings_gauge_open(&routes.findings, registry);
+        r = serve(&routes, &listeners, web, error);
+        findings_gauge_close(&routes.findings);
+        diagnoser_close(&routes.diagnoser);
     }
     registry_free(registry);
     listeners_close(&listeners);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/summary/summary.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
-#include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/summary/explain.h"
+#include "exporter/summary/notes.h"
 #include "exporter/summary/rivals.h"
 #include "exporter/summary/verdicts.h"
 #include "exporter/summary/wording.h"
@@ -15,9 +14,6 @@
 #define VERDICTS_WITH_SETTINGS ((size_t)2 * FINDINGS_MAX)
 
 #define NOTABLE_WAIT_US (US_PER_SECOND / 20)
-
-/* The share of lost samples at which SchedSamplesDropped fires. */
-#define NOTABLE_DROP_SHARE 0.05
 
 const char *const level_names[] = {[LEVEL_OK] = "ok", [LEVEL_WARN] = "warn", [LEVEL_BAD] = "bad"};
 
@@ -151,76 +147,6 @@ static void add_finding(struct summary *summary, const struct verdict *verdict)
     summary->level = MAX(summary->level, verdict->level);
 }
 
-static void add_note(struct summary *summary, const char *text)
-{
-    buf_put(&summary->notes, text, strlen(text) + 1);
-}
-
-static void note_filters(struct summary *summary)
-{
-    const struct options *options = summary->situation->options;
-    const struct {
-        const char *flag;
-        size_t n;
-    } filters[] = {{"pid", options->filter_pids.n},
-                   {"tid", options->filter_tids.n},
-                   {"cpu", options->filter_cpus.n},
-                   {"cgroup", options->filter_cgroups.n}};
-    size_t n = 0, index = 0;
-
-    for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
-        n += filters[i].n > 0;
-    if (n == 0)
-        return;
-    buf_puts(&summary->notes, "Only what matches ");
-    for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
-        if (filters[i].n > 0)
-            buf_printf(&summary->notes, "%s--filter.%s", wording_separator(index++, n), filters[i].flag);
-    add_note(summary, " is measured. The rest of the node may be busy.");
-}
-
-static double paused_share(const struct window *window)
-{
-    return share_of(window_get(window, SUBJECT_NODE, NODE_NAME)->figures.total_us * NS_PER_US,
-                    window->to_ns - window->from_ns);
-}
-
-static void add_notes(struct summary *summary)
-{
-    const struct situation *situation = summary->situation;
-    const struct window *window = situation->window;
-    uint64_t n_dropped = 0, n_switches = window_get(window, SUBJECT_NODE, NODE_NAME)->figures.count;
-
-    note_filters(summary);
-    if (paused_share(window) > 0) {
-        buf_printf(&summary->notes, "Measuring was paused for about %.0f%%", 100 * paused_share(window));
-        add_note(summary, " of this time.");
-    }
-    if (situation->lacks_settings)
-        add_note(summary, "The cgroups' settings could not be read, so the cures assume the defaults.");
-    if (!situation->has_cgroups && situation->state < STATE_OFF)
-        add_note(summary,
-                 "No cgroup is measured, so there are no causes or culprits: --cgroup.max is 0, or the exporter "
-                 "sees no cgroup tree.");
-    if (situation->asked_ns > window->to_ns - window->from_ns + 2 * NS_PER_SECOND &&
-        situation->asked_ns / 4 * 3 > window->to_ns - window->from_ns) {
-        buf_printf(&summary->notes, "The history has only %.0f s", window_seconds(window));
-        add_note(summary, " of the time that was asked for.");
-    }
-    FOR_EACH_ACTIVITY (one, window, SUBJECT_DROPS)
-        n_dropped += has_suffix(one->name, "names_full") ? 0 : one->figures.count;
-    if ((double)n_dropped > 10 * MAX(window_seconds(window), 1) &&
-        share_of(n_dropped, n_dropped + n_switches) > NOTABLE_DROP_SHARE) {
-        buf_printf(&summary->notes, "About %.0f%% of the samples were lost",
-                   100 * share_of(n_dropped, n_dropped + n_switches));
-        add_note(summary, ", so these figures are too low.");
-    }
-    if (window_get(window, SUBJECT_CGROUP, "other")->figures.oncpu_us > 0 &&
-        activity_lost_us(window_get(window, SUBJECT_CGROUP, "other")) >
-            (window->to_ns - window->from_ns) / NS_PER_US / 20)
-        add_note(summary, "Cgroups without a name waited too, and cannot be told apart. Raise --cgroup.max.");
-}
-
 /* An exporter that is not measuring cannot say that all is well. */
 static void conclude(struct summary *summary)
 {
@@ -233,7 +159,7 @@ static void conclude(struct summary *summary)
     const struct situation *situation = summary->situation;
 
     summary->headline = summary->n_findings > 0 ? summary->findings[0].headline.data : "No scheduling problem found";
-    if (summary->n_findings == 0 && paused_share(situation->window) > 0.5) {
+    if (summary->n_findings == 0 && notes_paused_share(situation->window) > 0.5) {
         summary->level = LEVEL_WARN;
         summary->headline = "Measuring was paused";
     }
@@ -251,7 +177,7 @@ void summary_make(const struct situation *situation, struct summary *ret)
     verdicts_find(situation, &verdicts);
     for (size_t at = 0; at < verdicts.len; at += sizeof(struct verdict))
         add_finding(ret, (const struct verdict *)(verdicts.data + at));
-    add_notes(ret);
+    notes_add(ret);
     conclude(ret);
     ret->error = ret->error ?: verdicts.error ?: ret->notes.error;
 }

@@ -54,20 +54,10 @@ static void explain_kernel(struct finding *finding)
     terms_advise(&finding->cure, advice_for_family(finding->culprits[0]), victim);
 }
 
-static const struct activity *find_longest(const struct window *window, enum subject subject)
-{
-    const struct activity *longest = NULL;
-
-    FOR_EACH_ACTIVITY (one, window, subject)
-        if (!longest || one->figures.total_us > longest->figures.total_us)
-            longest = one;
-    return longest;
-}
-
 static void explain_interrupts(const struct window *window, struct finding *finding)
 {
-    const struct activity *cpu = find_longest(window, SUBJECT_SOFTIRQ_CPU),
-                          *vector = find_longest(window, SUBJECT_SOFTIRQ);
+    const struct activity *cpu = window_longest(window, SUBJECT_SOFTIRQ_CPU),
+                          *vector = window_longest(window, SUBJECT_SOFTIRQ);
 
     wording_begin(finding, "is delayed by interrupts");
     buf_puts(&finding->text, " to soft and hard interrupts.");

@@ -21,6 +21,9 @@
 #define NODE_SLOW_SHARE 0.05
 #define NODE_WAKEUPS_PER_SECOND 100
 
+/* The default in dashboards/rules/sched_exporter_slo.yml. */
+#define OBJECTIVE 0.99
+
 #define MINOR_SHARE (1.0 / 3)
 #define MINOR_RATE 0.01
 #define TINY_RATE 0.002
@@ -285,13 +288,25 @@ static double busy_cpus(const struct situation *situation)
     return (double)oncpu_us / US_PER_SECOND / window_seconds(situation->window);
 }
 
-double verdicts_slow_wakeup_share(const struct window *window)
+static double share_of_wakeups_above(const struct window *window, int log2)
 {
     const struct activity *wakeups = window_get(window, SUBJECT_WAITS, "wakeup");
 
     if ((double)activity_count(wakeups) <= NODE_WAKEUPS_PER_SECOND * judged_seconds(window))
         return 0;
-    return share_of(activity_count_above(wakeups, SLOW_LOG2), activity_count(wakeups));
+    return share_of(activity_count_above(wakeups, log2), activity_count(wakeups));
+}
+
+double verdicts_slow_wakeup_share(const struct window *window)
+{
+    return share_of_wakeups_above(window, SLOW_LOG2);
+}
+
+double verdicts_objective_miss_share(const struct window *window)
+{
+    double share = share_of_wakeups_above(window, MS_LOG2);
+
+    return share > 1 - OBJECTIVE ? share : 0;
 }
 
 /* The same test as in the rule cgroup:sched_batch_delayed:ratio_rate5m. */

@@ -16,5 +16,8 @@ void verdicts_find(const struct situation *situation, struct buf *verdicts);
 /* The share of the node's wakeups that waited longer than 7.8 ms, or 0 if there were too few to tell. */
 double verdicts_slow_wakeup_share(const struct window *window);
 
+/* The same for 1 ms, or 0 if that meets the latency objective. */
+double verdicts_objective_miss_share(const struct window *window);
+
 /* Whether the shipped alerts take a cgroup for batch work. They know less than a verdict's `is_batch` does. */
 bool verdicts_alerts_see_batch(const struct window *window, const struct activity *cgroup);

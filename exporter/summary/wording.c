@@ -59,3 +59,13 @@ uint64_t window_oncpu_within(const struct window *window, const char *path, size
         us += activity_is_within(one, path, len) ? one->figures.oncpu_us : 0;
     return us;
 }
+
+const struct activity *window_longest(const struct window *window, enum subject subject)
+{
+    const struct activity *longest = NULL;
+
+    FOR_EACH_ACTIVITY (one, window, subject)
+        if (!longest || one->figures.total_us > longest->figures.total_us)
+            longest = one;
+    return longest;
+}

@@ -21,6 +21,9 @@ const char *wording_separator(size_t index, size_t n);
 void finding_add_culprit(struct finding *finding, const char *name);
 bool finding_has_culprit(const struct finding *finding, const char *name);
 
+/* The activity of a subject that has the most time, or NULL. */
+const struct activity *window_longest(const struct window *window, enum subject subject);
+
 /* The time on a CPU of a cgroup and all below it. */
 uint64_t window_oncpu_within(const struct window *window, const char *path, size_t len);
 

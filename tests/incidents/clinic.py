@@ -26,6 +26,10 @@ LIGHT = {"pause": 0.01, "busy": 0.0003}
 # The causes of the findings that stand behind each alert about a cgroup.
 CAUSES = {NEIGHBOR: {"neighbor"}, REALTIME: {"neighbor"}, KERNEL: {"kernel"}, INTERRUPTS: {"interrupt"},
           STEAL: {"steal"}, THROTTLED: {"quota", "shared_quota"}}
+# The alerts that can fire without a finding, and the words of the note that then explains each.
+NOTES = {FAST_BURN: "latency objective", SLOW_BURN: "latency objective", STORM: "Softirqs took"}
+CULPRIT_IN_ALERT = (r" (?:The main (?:culprit|one) is (.*)|The largest part is from .*? in (/.*)|"
+                    r"Of the others under that quota, (.*) spends the most)\.$")
 
 
 class Claim(NamedTuple):
@@ -38,14 +42,21 @@ class Claim(NamedTuple):
     def of(cls, alert):
         name, description = alert["labels"]["alertname"], alert["annotations"]["description"]
         starved = name == STARVED and re.search(r" It is in (.*)\.$", description)
-        culprit = re.search(r" The main (?:culprit|one) is (.*)\.$", description)
-        return cls(name, starved[1] if starved else alert["labels"].get("cgroup"), culprit and culprit[1])
+        named = re.search(CULPRIT_IN_ALERT, description)
+        culprit = named and next(filter(None, named.groups()))
+        return cls(name, starved[1] if starved else alert["labels"].get("cgroup"), culprit)
 
     def is_borne_out_by(self, summary):
-        if self.alert in (NODE, STARVED, STORM, FAST_BURN, SLOW_BURN):
+        if self.alert in NOTES and any(NOTES[self.alert] in note for note in summary["notes"]):
+            return True
+        if self.alert in (NODE, STARVED, *NOTES):
             return any(self.victim in (None, one["cgroup"]) for one in summary["findings"])
         return any(one["cgroup"] == self.victim and one["cause"] in CAUSES.get(self.alert, ())
-                   and self.culprit in (None, *one["culprits"]) for one in summary["findings"])
+                   and self.is_named_in(one) for one in summary["findings"])
+
+    def is_named_in(self, finding):
+        is_jobs = self.culprit and f"short-lived jobs in {os.path.basename(self.culprit)}" in finding["text"]
+        return is_jobs or self.culprit in (None, *finding["culprits"])
 
 
 class Clinic(contextlib.ExitStack):
@@ -131,7 +142,7 @@ class Clinic(contextlib.ExitStack):
     def check_alert_agrees(self, name, finding, culprits=None):
         """The alert fires for the finding's victim, and names one of `culprits`: by default the finding's first."""
         if culprits is None:
-            culprits = finding["culprits"][:1] if name in (NEIGHBOR, REALTIME, KERNEL) else [None]
+            culprits = finding["culprits"][:1] if name in CAUSES and finding["culprits"] else [None]
         wanted = {Claim(name, finding["cgroup"], culprit) for culprit in culprits}
         wait_for(lambda: wanted & self.claims(["firing"]), 15, f"one of {wanted}", interval=0.2)
 

@@ -8,7 +8,7 @@ import pytest
 from incidents.clinic import LIGHT, TICKER, WINDOW_SECONDS, check_cured, cure, first_finding
 from incidents.node import Node
 from incidents.stage import by_default_on, only_on, settings, slow_case
-from rules.cases import NEIGHBOR, REALTIME, STARVED, THROTTLED
+from rules.cases import FAST_BURN, NEIGHBOR, REALTIME, SLOW_BURN, STARVED, THROTTLED
 
 pytestmark = by_default_on("6.1")
 slow = by_default_on()
@@ -26,7 +26,9 @@ def check_calm(clinic, node, busy):
     assert set(busy) <= {one["cgroup"] for one in summary["cgroups"] if one["oncpu_seconds"] > 0.02}
     # An alert needs one more evaluation after its window has filled.
     clinic.prometheus.wait_for_more_scrapes(1)
-    assert clinic.claims(["firing"]) == set()
+    # On a busy host, emulated CPUs do wake too slowly for the latency objective. The summary must then say so.
+    assert {one.alert for one in clinic.claims(["firing"])} <= {FAST_BURN, SLOW_BURN}
+    clinic.check_no_alert_disagrees()
 
 
 @on_each_scheduler
@@ -39,6 +41,7 @@ def test_a_calm_node_has_no_finding(clinic, node):
 def test_a_compile_with_one_job_for_each_cpu_is_no_incident(clinic, node):
     for cpu in 0, 1:
         node.load("/system.slice/make.service", f"cc{cpu}", cpu=cpu)
+    node.service("/system.slice/cron.service", pause=0.25, busy=0.0003)
     check_calm(clinic, node, ["/system.slice/make.service"])
 
 
@@ -92,6 +95,7 @@ def test_two_slices_need_the_weights_on_the_whole_path(clinic, node):
     summary, before = clinic.diagnose(node, victim)
     finding = first_finding(summary, db, "neighbor", "raise_weight", ["/app.slice", db], [build, backup],
                             ["db.service", "build.service", "backup.service"])
+    clinic.check_alert_agrees(NEIGHBOR, finding)
     cure(node, finding, victim, before)
 
 
@@ -245,17 +249,19 @@ def test_a_cpuset_keeps_two_threads_on_one_cpu(clinic, node):
     cure(node, first_finding(summary, api, "placement", "spread_threads", [api], mentions=["cpuset"]), victim, before)
 
 
-def check_real_time_limit(clinic, node):
-    """The limits are the kernel's defaults."""
+def check_real_time_limit(clinic, node, withheld_us=50000):
+    """By default, the limits are the kernel's own."""
     poller = "/system.slice/dpdk.service"
     servers = node.guest.run("ls /sys/kernel/debug/sched/fair_server/cpu1/runtime", check=False).stdout.split()
-    server_on = dict.fromkeys(servers, 50000000)
+    server_on = dict.fromkeys(servers, withheld_us * 1000)
     # After the cure, Linux 6.12 can refuse a write to the sysctl, so the server comes on again before that is undone.
-    for values in server_on, {"/proc/sys/kernel/sched_rt_runtime_us": 950000}, server_on:
+    for values in server_on, {"/proc/sys/kernel/sched_rt_runtime_us": 1000000 - withheld_us}, server_on:
         node.enter_context(settings(node.guest, values))
     victim = node.service(poller, policy="fifo", **BUSY)
     summary, before = clinic.diagnose(node, victim)
-    cure(node, first_finding(summary, poller, "realtime_limit", "raise_realtime_limit", []), victim, before)
+    finding = first_finding(summary, poller, "realtime_limit", "raise_realtime_limit", [])
+    clinic.check_not_a_victim(poller)
+    cure(node, finding, victim, before)
 
 
 @only_on("5.10", "6.1")
@@ -266,10 +272,11 @@ def test_a_fifo_spinner_meets_the_real_time_limit_and_its_cpu_idles(clinic, node
 
 @on_each_scheduler
 @slow
-def test_the_real_time_limit_is_not_the_fault_of_the_task_that_runs_meanwhile(clinic, node):
+@pytest.mark.parametrize("withheld_us", [50000, 300000], ids=["default", "tight"])
+def test_the_real_time_limit_is_not_the_fault_of_the_task_that_runs_meanwhile(clinic, node, withheld_us):
     """From Linux 6.12 the limit is the fair server, which takes the CPU only for a task that wants it."""
     node.load("/system.slice/nightly.service", "zstd", nice=19)
-    check_real_time_limit(clinic, node)
+    check_real_time_limit(clinic, node, withheld_us)
 
 
 @only_on("6.1")
@@ -305,8 +312,7 @@ def test_short_lived_jobs_are_named_as_a_group(clinic, node):
             if re.fullmatch(r"/system.slice(/run-r\d+.service)?", name)]
     finding = first_finding(summary, api, "neighbor", "raise_weight", [api], jobs,
                             ["short-lived jobs in system.slice (convert)"])
-    # Of jobs that have a name, the one with the most blame changes from one second to the next.
-    clinic.check_alert_agrees(NEIGHBOR, finding, culprits=["/system.slice", None])
+    clinic.check_alert_agrees(NEIGHBOR, finding, culprits=["/system.slice"])
     clinic.check_not_a_victim("/system.slice")
     clinic.check_no_alert_disagrees()
     cure(node, finding, victim, before)

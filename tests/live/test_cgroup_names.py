@@ -183,4 +183,5 @@ def test_the_series_budget_holds_with_every_culprit_place_taken(live):
     assert len(scrape.series("sched_cpu_runqueue_wait_seconds_total")) == 192
     series = sum(not line.startswith("#") for line in scrape.text.splitlines())
     named = len(scrape.series(CULPRIT)) - len(scrape.series(CULPRIT, culprit="rest"))
-    assert series - named + scrape.value("sched_exporter_map_capacity", map="culprits") <= 8500
+    findings = 20
+    assert series - named + scrape.value("sched_exporter_map_capacity", map="culprits") + findings <= 8500

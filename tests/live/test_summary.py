@@ -79,6 +79,24 @@ def test_a_past_incident_is_found_with_the_kernels_figures_and_the_present_is_ca
     assert sum(sum(one["wakeup"] + one["preempted"]) for one in records) == summary["waits"][0]["count"] > 100
 
 
+def test_the_metrics_have_a_finding_for_as_long_as_the_summary(exporter, tree, cpu):
+    def shown():
+        return [one.labels for one in exporter.scrape().series("sched_cgroup_finding_info", cgroup=api.name)]
+
+    api, hog = named(exporter, *tree.make_all('a "victim" \\x2d', 'a "hog" \\x2d'))
+    with ready(api.workload("ticker", seconds=60, pause=0.005, busy=0.003, cpu=cpu, nice=-10),
+               hog.workload("spin", count=8, seconds=60, cpu=cpu, nice=-15)) as loads:
+        for load in loads:
+            load.start()
+        [labels] = wait_for(shown, what="the finding", interval=0.2)
+        assert get(exporter, cgroup=api.name)["findings"][0]["culprits"] == [hog.name]
+        assert labels.pop("level") in ("warn", "bad")
+        assert labels == {"cgroup": api.name, "namespace": "", "pod": "", "container": "", "cause": "neighbor",
+                          "culprit": hog.name}
+        assert b"finding_info" not in exporter.request("/metrics?collect[]=softirq").body
+    wait_for(lambda: not shown(), what="the finding to go", interval=0.5)
+
+
 def test_a_quiet_cgroup_is_known_and_has_nothing_to_show(exporter, tree):
     quiet, = named(exporter, tree.make("quiet"))
     wait_for_ticks(exporter, 2)

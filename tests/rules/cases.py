@@ -26,6 +26,8 @@ SLOW_BURN = "SchedLatencyBudgetSlowBurn"
 
 # As systemd escapes a dash. The backslash has to survive the query in the description.
 API = r"/system.slice/my\x2dapi.service"
+MANY = "many small or short-lived cgroups"
+QUOTA = "a CPU quota, its own or an ancestor's."
 UP = series("up")
 OLDEST_WAIT = series("sched_runqueue_oldest_wait_seconds")
 OLDEST_CALL = series("sched_function_oldest_call_seconds", probe="vfs_read")
@@ -63,10 +65,14 @@ def drops(collector, **reasons):
             for reason, rate in reasons.items()}
 
 
-def delayed(share, culprit):
-    special = {None: "", "rest": " The largest part is from many small or short-lived cgroups."}
-    named = special.get(culprit, f" The main culprit is {culprit}.")
+def delayed(share, culprit=None, part=None):
+    named = f" The main culprit is {culprit}." if culprit else f" The largest part is from {part}." if part else ""
     return firing(NEIGHBOR, f"{API} on node1 loses {share}% of its runnable time to neighbors.{named}", cgroup=API)
+
+
+def finding(cause, culprit="", victim=API, instance="node1"):
+    return {series("sched_cgroup_finding_info", cgroup=victim, cause=cause, level="warn", culprit=culprit,
+                   instance=instance): 1}
 
 
 def behind_realtime(seconds, culprit, victim=API, neighbor=0.3, instance="node1"):
@@ -125,7 +131,7 @@ CASES = [
     Case("a pod at its own quota",
          [(18, {**cgroup(API, 0.5, throttled=3, culprits={"/web": 0.4}, self=0.1),
                 **waits(0, 0, 500, kind="preempted")})],
-         [losing(THROTTLED, 75, "a CPU quota, its own or an ancestor's.")],
+         [losing(THROTTLED, 75, QUOTA)],
          quiet=(NODE, NEIGHBOR, FAST_BURN)),
 
     Case("slow normal and real-time wakeups", [(13, {**waits(470, 0, 10), **waits(0, 0, 20, priority="realtime")})],
@@ -140,11 +146,19 @@ CASES = [
          [(7, cgroup(API, 0.5, culprits={"/first": 0.5, "/second": 0})),
           (6, cgroup(API, 0.5, culprits={"/first": 0, "/second": 0.5}))], [delayed(50, "/second")]),
     Case("culprits too small to have names", [(13, cgroup(API, 0.5, culprits={"rest": 0.49, "/bystander": 0.01}))],
-         [delayed(50, "rest")]),
+         [delayed(50, part=MANY)]),
     Case("a small steady culprit beside many short jobs",
-         [(13, cgroup(API, 0.5, culprits={"rest": 0.4, "/steady": 0.1}))], [delayed(50, "rest")]),
+         [(13, cgroup(API, 0.5, culprits={"rest": 0.4, "/steady": 0.1}))], [delayed(50, part=MANY)]),
     Case("twelve equal culprits", [(13, cgroup(API, 0.6, culprits={f"/job{n}": 0.05 for n in range(12)}))],
-         [delayed(50, None)]),
+         [delayed(50)]),
+    Case("jobs too brief to get names", [(13, cgroup(API, 0.5, culprits={"/system.slice": 0.4, "/steady": 0.1}))],
+         [delayed(50, part="short-lived jobs in /system.slice")]),
+    Case("twelve jobs with names",
+         [(13, cgroup(API, 0.6, culprits={"/system.slice": 0.05,
+                                          **{f"/system.slice/run-r{n}.service": 0.05 for n in range(11)}}))],
+         [delayed(50, part=f"{MANY} in /system.slice")]),
+    Case("a user's slice", [(13, cgroup(API, 0.5, culprits={"/user.slice/user-1000.slice": 0.5}))],
+         [delayed(50, "/user.slice/user-1000.slice")]),
     Case("a hog beside a service that also has low-priority threads",
          [(13, cgroup(API, 0.5, culprits={"/hog": 0.5}, low_priority=4))], [delayed(50, "/hog")]),
     Case("a hog that has stopped",
@@ -155,6 +169,27 @@ CASES = [
                 **cgroup("/large", 6, throttled=2, culprits={"/hog": 2}),
                 **cgroup("/crowded", 1, self=5), **cgroup("other", 1, throttled=2, culprits={"/hog": 2})})],
          quiet=(NEIGHBOR, THROTTLED)),
+
+    Case("a sidecar that spends a shared quota, and others elsewhere",
+         [(8, {**cgroup(API, 0.5, throttled=1.5), **finding("shared_quota", "/elsewhere", instance="node2"),
+               **finding("shared_quota", "/unrelated", "/db"), **finding("neighbor", "/web"), **found})
+          for found in ({}, finding("shared_quota", "/sidecar"))] + [(2, cgroup(API, 0.5, throttled=1.5))],
+         [losing(THROTTLED, 75, f"{QUOTA} Of the others under that quota, /sidecar spends the most.")]),
+    Case("its own quota, and once an ancestor's",
+         [(minutes, {**cgroup(API, 0.5, throttled=1.5), **found})
+          for minutes, found in ((17, finding("quota")), (1, finding("shared_quota", "/sidecar")))],
+         [losing(THROTTLED, 75, QUOTA)]),
+
+    Case("bystanders that run while the limit holds a real-time task",
+         [(13, {**cgroup(API, 0.4, culprits={"/backup": 0.3}, threads={"kworker": 0.3}), **finding("realtime_limit")})],
+         quiet=(NEIGHBOR, KERNEL)),
+    Case("the same, with real culprits besides",
+         [(13, {**cgroup(API, 0.4, culprits={"/hog": 0.3}, threads={"kswapd": 0.3}), **finding("realtime_limit"),
+                **finding("neighbor", "/hog"), **finding("kernel", "kswapd")})],
+         [delayed(30, "/hog"), losing(KERNEL, 30, "kernel threads. The main one is kswapd.")]),
+    Case("a hog, while the limit holds others",
+         [(13, {**cgroup(API, 0.5, culprits={"/hog": 0.5}), **finding("realtime_limit", victim="/db"),
+                **finding("realtime_limit", instance="node2")})], [delayed(50, "/hog")]),
 
     Case("a real-time hog, and longer stalls that cost little elsewhere",
          [(6, {**behind_realtime(0.3, "/audio"), **behind_realtime(2, "/unrelated", "/db", neighbor=0.04),

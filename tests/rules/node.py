@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 TARGET = {"job": "sched_exporter", "instance": "node1", "cluster": "east"}
 STORAGES = ("classic", "native", "both")
+PASSING_GAUGES = ("sched_cgroup_realtime_wait_seconds", "sched_cgroup_finding_info")
 
 
 class Split(NamedTuple):
@@ -64,7 +65,7 @@ def histogram(selector, splits, storage):
 def input_series(states, storage):
     """`states` has one state for each minute. A series is missing from the minutes whose state lacks it or has None.
 
-    Prometheus marks a series stale when a scrape lacks it, and so does this for the gauge that comes and goes.
+    Prometheus marks a series stale when a scrape lacks it, and so does this for the gauges that come and go.
     """
     for selector in dict.fromkeys(itertools.chain(*states)):
         given = [state.get(selector) for state in states]
@@ -72,7 +73,7 @@ def input_series(states, storage):
             stored = histogram(selector, given, storage)
         else:
             stored = [(selector, running_totals(given) if "_total{" in selector else given)]
-        missing = "stale" if selector.startswith("sched_cgroup_realtime_wait_seconds") else "_"
+        missing = "stale" if selector.startswith(PASSING_GAUGES) else "_"
         for name, values in stored:
             yield {"series": name,
                    "values": " ".join(missing if there is None else str(value) for there, value in zip(given, values))}

@@ -35,5 +35,7 @@ def shortened(folder):
     """Only the times change: the expressions and the thresholds are the shipped ones."""
     for file in FILES:
         text = re.sub(r"\[\d+[mhd]\]", "[3s]", file.read_text())
+        text = re.sub(r"\[\d+[hd]:\d+m\]\) / \d+", "[3s:1s]) / 3", text)
+        assert not re.search(r"\[\d+[mhd]", text)
         (folder / file.name).write_text(re.sub(r"\bfor: \w+", "for: 1s", text))
     return [folder / file.name for file in FILES]

@@ -9,7 +9,7 @@ from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.prometheus import Prometheus, job, target_of
 from harness.wait import wait_for
-from rules.cases import NEIGHBOR
+from rules.cases import FAST_BURN, NEIGHBOR, SLOW_BURN
 from rules.shipped import shortened
 
 # Ahead of whatever else runs on the machine, which would be a neighbor too.
@@ -90,3 +90,24 @@ def test_neighbor_alert_names_the_hog_follows_it_and_clears(live, exporter, serv
             wait_for(lambda: not neighbor_alerts(server, api), what="the alert to clear", interval=0.2)
             # It cleared because the service has the CPU again, and not for want of data.
             assert server.value(f'cgroup:sched_runnable_seconds:rate5m{{cgroup="{api.name}"}}') > 0.5
+
+
+def test_the_objective_s_alerts_fire_for_slow_wakeups_and_not_for_a_calm_service(live, tmp_path):
+    """Real CPUs wake fast enough for the objective, which emulated ones need not."""
+    def burning():
+        return {alert["labels"]["alertname"] for alert in server.api("alerts")["alerts"]} & {FAST_BURN, SLOW_BURN}
+
+    with Tree(live) as tree, contextlib.ExitStack() as stack:
+        api, hog = tree.make_all("api", "hog")
+        exporter = stack.enter_context(Exporter(live, DEEP, f"--filter.cgroup={api.name}"))
+        jobs = [job("sched_exporter", stack.enter_context(target_of(exporter)))]
+        server = stack.enter_context(Prometheus(3, jobs, shortened(tmp_path), interval="500ms"))
+        with api.workload("pingpong", count=10**12, **CONTENDER) as service:
+            service.start()
+            wait_for(lambda: server.query("instance:sched_slo_coverage:ratio3d == 1 "
+                                          "and instance:sched_slo_wakeups:rate5m > 1000"), what="full windows")
+            server.wait_for_more_scrapes(2)
+            assert burning() == set()
+        stack.enter_context(hog.workload("spin", count=6, seconds=300, **CONTENDER)).start()
+        stack.enter_context(api.workload("ticker", count=32, seconds=300, pause=0.01, busy=0.001, **CONTENDER)).start()
+        wait_for(lambda: burning() == {FAST_BURN, SLOW_BURN}, what="both alerts", interval=0.2)

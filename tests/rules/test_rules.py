@@ -114,7 +114,8 @@ def test_only_the_rules_on_up_name_the_job():
 
 def test_no_rule_calculates_with_a_recorded_and_a_scraped_series():
     """vmalert shows a rule only the earlier results of other rules, so the two would be from different instants."""
-    parts = [part for rule in RULES for part in re.split(r"\band on \(", re.sub(r"scalar\(.*?\)", "", rule["expr"]))]
+    parts = [part for rule in RULES
+             for part in re.split(r"\b(?:and|unless) on \(", re.sub(r"scalar\(.*?\)", "", rule["expr"]))]
     assert [part for part in parts if re.search(r"\w:sched_", part) and re.search(r"(?<![\w:])sched_", part)] == []
 
 

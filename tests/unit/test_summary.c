@@ -382,5 +382,34 @@ TEST(findings_beyond_the_limit_are_counted)
     stage_free(stage);
 }
 
+TEST(a_note_explains_an_alert_that_has_no_finding)
+{
+    static const struct {
+        struct scene scene;
+        const char *note;
+    } cases[] = {
+        {{{CGROUP(API, .figures = {5 * S, .slow_wakeups_us = 500 * MS}),
+           CGROUP(BUILD, .figures = {5 * S, .slow_wakeups_us = 100 * MS}),
+           {SUBJECT_WAITS, "wakeup", .buckets = {[US_50] = 1800, [MS_3] = 200}}}},
+         "10.0% of wakeups waited over 1 ms, which misses the latency objective. "
+         "The largest loss in those waits was 500 ms, in api.service."},
+        {{{{SUBJECT_WAITS, "wakeup", .buckets = {[US_50] = 1985, [MS_3] = 15}}}}, ""},
+        {{{{SUBJECT_WAITS, "wakeup", .buckets = {[US_50] = 500, [MS_3] = 400}}}}, ""},
+        {{{CGROUP(API, TICKER_BEHIND(BUILD)), {SUBJECT_WAITS, "wakeup", .buckets = {[US_50] = 500, [MS_3] = 1000}}}},
+         ""},
+        {{{{SUBJECT_SOFTIRQ_CPU, "0", .figures.total_us = S}, {SUBJECT_SOFTIRQ_CPU, "1", .figures.total_us = 8 * S}}},
+         "Softirqs took 80% of CPU 1, but no cgroup lost enough to them for a finding."},
+        {{{{SUBJECT_SOFTIRQ_CPU, "1", .figures.total_us = 4 * S}}}, ""},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct stage *stage = stage_scene(&cases[i].scene);
+
+        summary_make(&stage->situation, &stage->summary);
+        assert_string_equal(buf_string(&stage->summary.notes), cases[i].note);
+        stage_free(stage);
+    }
+}
+
 RUN_TESTS(CASE(each_scene_has_its_findings), CASE(an_exporter_that_is_not_measuring_never_says_ok),
-          CASE(findings_beyond_the_limit_are_counted))
+          CASE(findings_beyond_the_limit_are_counted), CASE(a_note_explains_an_alert_that_has_no_finding))

@@ -101,10 +101,15 @@ groups:
           + rate(sched_cgroup_throttled_seconds_total[5m])
 
       # The share of its runnable time that a cgroup loses to neighbors, where that is above both thresholds.
+      # While the kernel's limit holds a real-time task, others run who are not to blame. Only the summary can tell.
       - record: cgroup:sched_delayed_by_neighbor:ratio_rate5m
         expr: |
           (cgroup:sched_neighbor_wait_seconds:rate5m{cgroup!~"kernel|other"} > scalar(max(sched:neighbor:floor)))
           / cgroup:sched_runnable_seconds:rate5m > scalar(max(sched:neighbor:share))
+          unless on (cluster, job, instance, cgroup) (
+            count_over_time(sched_cgroup_finding_info{cause="realtime_limit"}[5m])
+            unless on (cluster, job, instance, cgroup)
+            count_over_time(sched_cgroup_finding_info{cause="neighbor"}[5m]))
 
       # Each culprit's share of that loss, from a tenth up.
       - record: cgroup_culprit:sched_blame:ratio_rate5m
@@ -201,6 +206,8 @@ groups:
             {{- with $labels.instance }}&var-instance={{ urlquery . }}{{ end }}
 
       # "kernel" and "other" are not services. The main culprit has a tenth of the blame or more, and more than "rest".
+      # Without one, the description names the slice that holds over half of it. A slice that is a culprit itself stands
+      # for jobs that were too brief to get a name.
       - alert: SchedServiceDelayedByNeighbor
         expr: |
           max without (prometheus_replica, replica) (
@@ -216,9 +223,18 @@ groups:
             {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
             {{- $victim := printf "%s, cgroup=%q" $node $labels.cgroup }}
             {{- $all := printf "max by (culprit) (rate(sched_cgroup_wait_culprit_seconds_total{%s}[5m]))" $victim }}
+            {{- $main := "" }}
             {{- range printf "topk(1, %s >= scalar(sum(%s)) / 10)" $all $all | query }}
-            {{ if eq .Labels.culprit "rest" }}The largest part is from many small or short-lived cgroups.
-            {{- else }}The main culprit is {{ .Labels.culprit }}.{{ end }}{{ end }}
+            {{- $main = .Labels.culprit }}{{ end }}
+            {{- $slice := "" }}
+            {{- $slices := printf "label_replace(%s, 'slice', '$1', 'culprit', '(.*[.]slice)(/[^/]*)?')" $all }}
+            {{- range printf "sum by (slice) (%s) > scalar(sum(%s)) / 2" $slices $all | query }}
+            {{- $slice = .Labels.slice }}{{ end }}
+            {{- if and (match "[.]slice$" $main) (not (match "/user-[^/]*$" $main)) }}
+            The largest part is from short-lived jobs in {{ $main }}.
+            {{- else if eq $main "rest" }} The largest part is from many small or short-lived cgroups.
+            {{- else if $main }} The main culprit is {{ $main }}.
+            {{- else if $slice }} The largest part is from many small or short-lived cgroups in {{ $slice }}.{{ end }}
           runbook: docs/alerts.md#schedservicedelayedbyneighbor
           runbook_url: file:///usr/share/doc/sched-exporter/docs/alerts.md#schedservicedelayedbyneighbor
           dashboard_url: >-
@@ -262,6 +278,10 @@ groups:
           max without (prometheus_replica, replica) (
             (cgroup:sched_kernel_wait_seconds:rate5m{cgroup!~"kernel|other"} > scalar(max(sched:kernel:floor)))
             / cgroup:sched_runnable_seconds:rate5m > scalar(max(sched:kernel:share))
+            unless on (cluster, job, instance, cgroup) (
+              count_over_time(sched_cgroup_finding_info{cause="realtime_limit"}[5m])
+              unless on (cluster, job, instance, cgroup)
+              count_over_time(sched_cgroup_finding_info{cause="kernel"}[5m]))
           )
         for: 10m
         labels: {severity: warning}
@@ -341,6 +361,10 @@ groups:
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
             time to a CPU quota, its own or an ancestor's.
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $all := printf "%s, cgroup=%q, cause=~'quota|shared_quota'" $node $labels.cgroup }}
+            {{- range printf "topk(1, count_over_time(sched_cgroup_finding_info{%s}[5m]))" $all | query }}
+            {{- with .Labels.culprit }} Of the others under that quota, {{ . }} spends the most.{{ end }}{{ end }}
           runbook: docs/alerts.md#schedservicethrottled
           runbook_url: file:///usr/share/doc/sched-exporter/docs/alerts.md#schedservicethrottled
           dashboard_url: >-
