@@ -232,8 +232,9 @@ def test_an_upgrade_stays_with_its_prometheus(operator):
     operator.apply(stack("other/first"))
     install(operator)
     operator.apply(stack("monitoring/second"), server("monitoring/third", {}))
-    upgrade(operator)
-    assert selected(operator, "release=first") == {"PodMonitor", "PrometheusRule"}
+    for flags in [], ["--set=lookUpPrometheus=true"]:
+        assert "WARNING" not in upgrade(operator, *flags)
+        assert selected(operator, "release=first") == {"PodMonitor", "PrometheusRule"}
 
 
 def test_an_account_that_is_confined_to_the_namespace_is_told_what_to_set(operator):
@@ -241,7 +242,9 @@ def test_an_account_that_is_confined_to_the_namespace_is_told_what_to_set(operat
     confined = ("--kube-as-user=dev", "--create-namespace=false")
     assert "set lookUpPrometheus=false" in install(operator, *confined, check=False)
     assert "cannot tell" in install(operator, *confined, "--set=lookUpPrometheus=false")
+    assert "keeps its labels" in upgrade(operator, *confined, "--reset-values")
     upgrade(operator, *confined, "--set=podMonitor.labels.release=stack")
+    assert selected(operator, "release=stack") == {"PodMonitor"}
 
 
 def test_the_released_chart_upgrades_with_its_values(operator, tmp_path):
@@ -252,5 +255,7 @@ def test_the_released_chart_upgrades_with_its_values(operator, tmp_path):
     operator.run("helm", "install", "sched-exporter", old, NAMESPACE, IMAGE, "--set=resources.limits.cpu=50m")
     assert selected(operator, "release=kps") == set()
     for flag in ("--reuse-values", "--reset-then-reuse-values", f"--values={old}/values.yaml"):
-        assert "WARNING" not in upgrade(operator, flag)
-        assert selected(operator, "release=kps") == {"PodMonitor", "PrometheusRule"}
+        assert "set lookUpPrometheus=true" in upgrade(operator, flag)
+        assert selected(operator, "!release") == {"PodMonitor", "PrometheusRule"}
+    assert "WARNING" not in upgrade(operator, "--reuse-values", "--set=lookUpPrometheus=true")
+    assert selected(operator, "release=kps") == {"PodMonitor", "PrometheusRule"}

@@ -22,6 +22,7 @@ Finds the labels with which a Prometheus selects one of the chart's objects. It 
   given    the user's labels, which always stay
   servers  the Prometheus objects to consider
 It gives JSON: the `labels`, the servers `by` which they are selected, and `why` each of the others does not select them.
+`kept` is true if there were no servers to go by, and the labels are those of the installed object.
 */}}
 {{- define "sched-exporter.adoption" -}}
 {{- $lookup := "if you may not read this, set lookUpPrometheus=false" }}
@@ -56,7 +57,7 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- /* The choices, best first: the user's labels, the installed object's, none, those for this namespace, and any. */}}
 {{- $choices := dict "0" list "1" list "2" list "3" list "4" list }}
 {{- $installed := dict }}
-{{- if $watching }}
+{{- if or $watching (and .root.Release.IsUpgrade (not $given)) }}
   {{- $installed = include $lookup (list "monitoring.coreos.com/v1" .kind $namespace (include "sched-exporter.name" .root)) | fromJson }}
 {{- end }}
 {{- range $watching }}
@@ -78,8 +79,11 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
   {{- end }}
 {{- end }}
 {{- $best := coalesce (get $choices "0") (get $choices "1") (get $choices "2") (get $choices "3") (get $choices "4") | default list }}
+{{- $kept := and (not .servers) (not (empty $installed)) }}
 {{- if eq (len $best) 1 }}
   {{- $labels = first $best }}
+{{- else if $kept }}
+  {{- $labels = mergeOverwrite (dig "metadata" "labels" dict $installed) $labels }}
 {{- else if not (or .servers $given) }}
   {{- /* There is nothing to go by. This is the usual name of that chart's release. */}}
   {{- $_ := set $labels "release" "kube-prometheus-stack" }}
@@ -91,7 +95,7 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
     {{- $by = append $by . }}
   {{- end }}
 {{- end }}
-{{- dict "labels" $labels "by" $by "why" $why | toJson }}
+{{- dict "labels" $labels "by" $by "why" $why "kept" $kept | toJson }}
 {{- end }}
 
 {{/* Gives JSON, with the adoption of the `monitor` and of the `rules`. One that the chart does not create is missing. */}}
@@ -99,9 +103,9 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- $monitor := include "sched-exporter.creates" (list . "PodMonitor" .Values.podMonitor.enabled) }}
 {{- $rules := include "sched-exporter.creates" (list . "PrometheusRule" .Values.prometheusRule.enabled) }}
 {{- $found := dict "Prometheus" list "PrometheusAgent" list }}
-{{- /* Such an upgrade has its labels already, and must work for an account that is confined to its namespace. */}}
-{{- $has_labels := and .Release.IsUpgrade .Values.podMonitor.labels }}
-{{- if and (or $monitor $rules) (not $has_labels) (ne (toString .Values.lookUpPrometheus) "false") }}
+{{- /* An upgrade must work for an account that is confined to its namespace, and a refused lookup cannot be caught. */}}
+{{- $look_up := toString .Values.lookUpPrometheus }}
+{{- if and (or $monitor $rules) (ne $look_up "false") (or .Release.IsInstall (eq $look_up "true")) }}
   {{- range $kind, $version := dict "Prometheus" "monitoring.coreos.com/v1" "PrometheusAgent" "monitoring.coreos.com/v1alpha1" }}
     {{- if $.Capabilities.APIVersions.Has (print $version "/" $kind) }}
       {{- $list := include "if you may not read this, set lookUpPrometheus=false" (list $version $kind "" "") | fromJson }}

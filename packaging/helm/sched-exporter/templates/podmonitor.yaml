@@ -6,7 +6,7 @@ kind: PodMonitor
 metadata:
   name: {{ include "sched-exporter.name" . }}
   namespace: {{ .Release.Namespace | quote }}
-  {{- if not $adoption.by }}
+  {{- if not (or $adoption.by $adoption.kept) }}
   # WARNING: no Prometheus is known to select these labels. Set podMonitor.labels to what yours selects.
   {{- end }}
   labels:

@@ -28,7 +28,7 @@ kind: PrometheusRule
 metadata:
   name: {{ include "sched-exporter.name" . }}
   namespace: {{ .Release.Namespace | quote }}
-  {{- if not $adoption.by }}
+  {{- if not (or $adoption.by $adoption.kept) }}
   # WARNING: no Prometheus is known to select these labels. Set prometheusRule.labels to what yours selects.
   {{- end }}
   labels:
