@@ -59,7 +59,7 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
               empty="No such wait of 10 ms or more", to=TO_CULPRIT),
     ]],
     "Why?": [[
-        graph("Findings", "1 while /summary on that node has this finding. Ask it for the cure.",
+        graph("Findings", "The findings of each node's /summary, one scrape late. Ask it for the cure.",
               NUMBER, {"{{cgroup}}: {{cause}} {{culprit}}": top(FINDINGS.gauge(by="cgroup, cause, culprit"))},
               stack=True, empty="No finding"),
     ], [

@@ -218,9 +218,8 @@ groups:
             {{- with $labels.job }}&var-job={{ urlquery . }}{{ end }}
             {{- with $labels.instance }}&var-instance={{ urlquery . }}{{ end }}
 
-      # "kernel" and "other" are not services. The main culprit has a tenth of the blame or more, and more than "rest".
-      # Without one, the description names the slice that holds over half of it. A slice that is a culprit itself stands
-      # for jobs that were too brief to get a name.
+      # "kernel" and "other" are not services. The description names the largest part of the blame. Culprits with less
+      # than a tenth count together by their slice, whose own name stands for jobs that were too brief to get one.
       - alert: SchedServiceDelayedByNeighbor
         expr: |
           max without (prometheus_replica, replica) (
@@ -236,18 +235,15 @@ groups:
             {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
             {{- $victim := printf "%s, cgroup=%q" $node $labels.cgroup }}
             {{- $all := printf "max by (culprit) (rate(sched_cgroup_wait_culprit_seconds_total{%s}[5m]))" $victim }}
-            {{- $main := "" }}
-            {{- range printf "topk(1, %s >= scalar(sum(%s)) / 10)" $all $all | query }}
-            {{- $main = .Labels.culprit }}{{ end }}
-            {{- $slice := "" }}
-            {{- $slices := printf "label_replace(%s, 'slice', '$1', 'culprit', '(.*[.]slice)(/[^/]*)?')" $all }}
-            {{- range printf "sum by (slice) (%s) > scalar(sum(%s)) / 2" $slices $all | query }}
-            {{- $slice = .Labels.slice }}{{ end }}
-            {{- if and (match "[.]slice$" $main) (not (match "/user-[^/]*$" $main)) }}
-            The largest part is from short-lived jobs in {{ $main }}.
-            {{- else if eq $main "rest" }} The largest part is from many small or short-lived cgroups.
-            {{- else if $main }} The main culprit is {{ $main }}.
-            {{- else if $slice }} The largest part is from many small or short-lived cgroups in {{ $slice }}.{{ end }}
+            {{- $tenth := printf "scalar(sum(%s)) / 10" $all }}
+            {{- $small := printf "label_replace(%s < %s, 'part', '$1', 'culprit', '(.*[.]slice)(/[^/]*)?')" $all $tenth }}
+            {{- $large := printf "label_replace(%s >= %s, 'part', '$1', 'culprit', '(.*)')" $all $tenth }}
+            {{- range printf "topk(1, sum by (part) (%s or %s))" $small $large | query }}
+            {{ $part := .Labels.part }}{{ if or (eq $part "") (eq $part "rest") -}}
+            The largest part is from many small or short-lived cgroups.
+            {{- else if and (match "[.]slice$" $part) (not (match "/user-[^/]*$" $part)) -}}
+            The largest part is from cgroups in {{ $part }}, such as short-lived jobs.
+            {{- else }}The main culprit is {{ $part }}.{{ end }}{{ end }}
           runbook: docs/alerts.md#schedservicedelayedbyneighbor
           runbook_url: file:///usr/share/doc/sched-exporter/docs/alerts.md#schedservicedelayedbyneighbor
           dashboard_url: >-
@@ -376,7 +372,7 @@ groups:
             time to a CPU quota, its own or an ancestor's.
             {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
             {{- $all := printf "%s, cgroup=%q, cause=~'quota|shared_quota'" $node $labels.cgroup }}
-            {{- range printf "topk(1, count_over_time(sched_cgroup_finding_info{%s}[5m]))" $all | query }}
+            {{- range printf "topk(1, sum by (culprit) (count_over_time(sched_cgroup_finding_info{%s}[5m])))" $all | query }}
             {{- with .Labels.culprit }} Of the others under that quota, {{ . }} spends the most.{{ end }}{{ end }}
           runbook: docs/alerts.md#schedservicethrottled
           runbook_url: file:///usr/share/doc/sched-exporter/docs/alerts.md#schedservicethrottled

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/commands/findings_gauge.h"
 
+#include <sys/param.h>
+
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 
-#define WINDOW_NS (10 * NS_PER_SECOND)
+#define WINDOW_MIN_NS (10 * NS_PER_SECOND)
 /* A scraper that comes once a minute gets findings that are a minute old. */
 #define AGE_MAX_NS (70 * NS_PER_SECOND)
 
@@ -17,7 +19,7 @@ enum {
 };
 
 static const struct metric metric = {METRIC_GAUGE, "sched_cgroup_finding_info",
-                                     "Always 1. A finding of the summary, for the 10 s before the previous scrape.",
+                                     "Always 1. A finding of the summary, for the time before the previous scrape.",
                                      .is_from_tick = true};
 
 void findings_gauge_open(struct findings_gauge *gauge, struct registry *registry)
@@ -56,7 +58,7 @@ void findings_gauge_update(struct findings_gauge *gauge)
 
     pthread_mutex_lock(&gauge->lock);
     if (gauge->is_wanted && gauge->question.length_ns == 0 && ticked_ns > gauge->to_ns) {
-        gauge->question = (struct question){WINDOW_NS, ticked_ns};
+        gauge->question = (struct question){MAX(gauge->interval_ns, WINDOW_MIN_NS), ticked_ns};
         gauge->is_wanted = false;
     }
     pthread_mutex_unlock(&gauge->lock);
@@ -91,6 +93,19 @@ static void add_finding(struct snapshot *snapshot, const char *const lines[N_LIN
     snapshot_add(snapshot, &metric, snapshot_label(snapshot, labels, "culprit", lines[CULPRIT]), 1);
 }
 
+/* The window is as long as the slowest scraper's interval, so that no scraper misses what happens between its visits.
+ */
+static void note_interval(struct findings_gauge *gauge, const struct viewer *viewer)
+{
+    uint64_t interval_ns = MIN(viewer->now_ns - MIN(viewer->last_ns, viewer->now_ns), AGE_MAX_NS);
+
+    if (viewer->last_ns == 0 ||
+        (interval_ns < gauge->interval_ns && viewer->now_ns < gauge->interval_at_ns + AGE_MAX_NS))
+        return;
+    gauge->interval_ns = interval_ns;
+    gauge->interval_at_ns = viewer->now_ns;
+}
+
 void findings_gauge_collect(struct findings_gauge *gauge, struct snapshot *snapshot)
 {
     const char *lines[N_LINES];
@@ -98,6 +113,7 @@ void findings_gauge_collect(struct findings_gauge *gauge, struct snapshot *snaps
 
     pthread_mutex_lock(&gauge->lock);
     gauge->is_wanted = true;
+    note_interval(gauge, &snapshot->viewer);
     if (clock_now_ns() < gauge->to_ns + AGE_MAX_NS && !gauge->lines.error) {
         FOR_EACH_LINE (line, &gauge->lines) {
             lines[n++ % N_LINES] = line;

@@ -2,6 +2,7 @@
 #include "exporter/summary/rivals.h"
 
 #include "exporter/base/util.h"
+#include "exporter/cgroup/layout.h"
 
 #define NAMED_DIVISOR 10
 
@@ -16,9 +17,18 @@ bool rivals_is_slice_of_units(const char *path)
     return has_suffix(path, ".slice") && !skip_prefix(strrchr(path, '/') ?: "", "/user-");
 }
 
+static bool matches_any(const char *path, const struct string_list *globs)
+{
+    for (size_t i = 0; i < globs->n; i++)
+        if (cgroup_path_matches(path, globs->items[i]) || streq(path, globs->items[i]))
+            return true;
+    return false;
+}
+
 /*
  * A slice has no processes of its own. What counts under it ran in cgroups that were too brief to get a name. A user's
- * slice, a container or a cgroup at --cgroup.depth also stands for children that last, so it must show new processes.
+ * slice, one that a flag names, a container or a cgroup at --cgroup.depth also stands for children that last, so it
+ * must show new processes.
  */
 bool rivals_are_unnamed_jobs(const struct situation *situation, const struct activity *cgroup)
 {
@@ -28,7 +38,8 @@ bool rivals_are_unnamed_jobs(const struct situation *situation, const struct act
     const struct cgroup_settings *own = settings_of(situation->settings, cgroup->path, strlen(cgroup->path));
     bool is_slice = has_suffix(cgroup->path, ".slice");
 
-    if (rivals_is_slice_of_units(cgroup->path))
+    if (rivals_is_slice_of_units(cgroup->path) && !matches_any(cgroup->path, &situation->options->cgroup_name_globs) &&
+        !matches_any(cgroup->path, &situation->options->cgroup_merge_globs))
         return true;
     return (is_slice || (own->exists && !own->has_processes)) && cgroup->figures.ticks_with_new_work >= 2;
 }

@@ -28,7 +28,7 @@ CAUSES = {NEIGHBOR: {"neighbor"}, REALTIME: {"neighbor"}, KERNEL: {"kernel"}, IN
           STEAL: {"steal"}, THROTTLED: {"quota", "shared_quota"}}
 # The alerts that can fire without a finding, and the words of the note that then explains each.
 NOTES = {FAST_BURN: "latency objective", SLOW_BURN: "latency objective", STORM: "Softirqs took"}
-CULPRIT_IN_ALERT = (r" (?:The main (?:culprit|one) is (.*)|The largest part is from .*? in (/.*)|"
+CULPRIT_IN_ALERT = (r" (?:The main (?:culprit|one) is (.*)|The largest part is from cgroups in (.*), such as .*|"
                     r"Of the others under that quota, (.*) spends the most)\.$")
 
 

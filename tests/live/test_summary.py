@@ -97,6 +97,23 @@ def test_the_metrics_have_a_finding_for_as_long_as_the_summary(exporter, tree, c
     wait_for(lambda: not shown(), what="the finding to go", interval=0.5)
 
 
+@pytest.mark.slow_on("host", "6.1")
+def test_a_slow_scraper_gets_the_findings_of_its_whole_interval(live, tree, cpu):
+    """The hog is gone 10 s before the scrape that starts the summary."""
+    def scrape():
+        return exporter.request("/metrics", headers={"X-Prometheus-Scrape-Timeout-Seconds": "10"}).body.decode()
+
+    with Exporter(live, DEEP, f"--filter.cgroup={tree.name}") as exporter:
+        api, hog = named(exporter, *tree.make_all("rarely-scraped", "early-hog"))
+        scrape()
+        with ready(api.workload("ticker", seconds=4, pause=0.005, busy=0.003, cpu=cpu, nice=-10),
+                   hog.workload("spin", count=8, seconds=4, cpu=cpu, nice=-15)) as loads:
+            run_together(loads)
+        wait_for_ticks(exporter, 12)
+        assert get(exporter)["findings"] == []
+        wait_for(lambda: f'sched_cgroup_finding_info{{cgroup="{api.name}"' in scrape(), 5, interval=0.5)
+
+
 def test_a_quiet_cgroup_is_known_and_has_nothing_to_show(exporter, tree):
     quiet, = named(exporter, tree.make("quiet"))
     wait_for_ticks(exporter, 2)

@@ -27,6 +27,7 @@ SLOW_BURN = "SchedLatencyBudgetSlowBurn"
 # As systemd escapes a dash. The backslash has to survive the query in the description.
 API = r"/system.slice/my\x2dapi.service"
 MANY = "many small or short-lived cgroups"
+JOBS = "cgroups in /system.slice, such as short-lived jobs"
 QUOTA = "a CPU quota, its own or an ancestor's."
 UP = series("up")
 OLDEST_WAIT = series("sched_runqueue_oldest_wait_seconds")
@@ -66,8 +67,12 @@ def drops(collector, **reasons):
 
 
 def delayed(share, culprit=None, part=None):
-    named = f" The main culprit is {culprit}." if culprit else f" The largest part is from {part}." if part else ""
+    named = f" The main culprit is {culprit}." if culprit else f" The largest part is from {part}."
     return firing(NEIGHBOR, f"{API} on node1 loses {share}% of its runnable time to neighbors.{named}", cgroup=API)
+
+
+def jobs(count, rate):
+    return {f"/system.slice/run-r{n}.service": rate for n in range(count)}
 
 
 def finding(cause, culprit="", victim=API, instance="node1"):
@@ -150,13 +155,15 @@ CASES = [
     Case("a small steady culprit beside many short jobs",
          [(13, cgroup(API, 0.5, culprits={"rest": 0.4, "/steady": 0.1}))], [delayed(50, part=MANY)]),
     Case("twelve equal culprits", [(13, cgroup(API, 0.6, culprits={f"/job{n}": 0.05 for n in range(12)}))],
-         [delayed(50)]),
+         [delayed(50, part=MANY)]),
     Case("jobs too brief to get names", [(13, cgroup(API, 0.5, culprits={"/system.slice": 0.4, "/steady": 0.1}))],
-         [delayed(50, part="short-lived jobs in /system.slice")]),
-    Case("twelve jobs with names",
-         [(13, cgroup(API, 0.6, culprits={"/system.slice": 0.05,
-                                          **{f"/system.slice/run-r{n}.service": 0.05 for n in range(11)}}))],
-         [delayed(50, part=f"{MANY} in /system.slice")]),
+         [delayed(50, part=JOBS)]),
+    Case("ten jobs with names, and a steady culprit that is larger than each",
+         [(13, cgroup(API, 0.6, culprits={"/system.slice/steady.service": 0.1, **jobs(10, 0.05)}))],
+         [delayed(50, part=JOBS)]),
+    Case("four jobs with names, and a steady culprit that is larger than all",
+         [(13, cgroup(API, 0.6, culprits={"/system.slice/steady.service": 0.4, **jobs(4, 0.05)}))],
+         [delayed(50, "/system.slice/steady.service")]),
     Case("a user's slice", [(13, cgroup(API, 0.5, culprits={"/user.slice/user-1000.slice": 0.5}))],
          [delayed(50, "/user.slice/user-1000.slice")]),
     Case("a hog beside a service that also has low-priority threads",

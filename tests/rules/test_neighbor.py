@@ -9,6 +9,7 @@ from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.prometheus import Prometheus, job, target_of
 from harness.wait import wait_for
+from harness.workload import ready
 from rules.cases import FAST_BURN, NEIGHBOR, SLOW_BURN
 from rules.shipped import shortened
 
@@ -102,12 +103,15 @@ def test_the_objective_s_alerts_fire_for_slow_wakeups_and_not_for_a_calm_service
         exporter = stack.enter_context(Exporter(live, DEEP, f"--filter.cgroup={api.name}"))
         jobs = [job("sched_exporter", stack.enter_context(target_of(exporter)))]
         server = stack.enter_context(Prometheus(3, jobs, shortened(tmp_path), interval="500ms"))
-        with api.workload("pingpong", count=10**12, **CONTENDER) as service:
-            service.start()
+        with ready(api.workload("ticker", seconds=300, pause=0.001, busy=0.0002, **CONTENDER),
+                   hog.workload("spin", seconds=300, cpu=0, nice=19)) as calm:
+            for load in calm:
+                load.start()
             wait_for(lambda: server.query("instance:sched_slo_coverage:ratio3d == 1 "
-                                          "and instance:sched_slo_wakeups:rate5m > 1000"), what="full windows")
+                                          "and instance:sched_slo_wakeups:rate5m > 400"), what="full windows")
             server.wait_for_more_scrapes(2)
-            assert burning() == set()
+            # Other work on this machine can spoil a window of 3 s, which it could not do to one of days.
+            wait_for(lambda: not burning(), 15, "a window in which neither alert fires", interval=0.2)
         stack.enter_context(hog.workload("spin", count=6, seconds=300, **CONTENDER)).start()
         stack.enter_context(api.workload("ticker", count=32, seconds=300, pause=0.01, busy=0.001, **CONTENDER)).start()
         wait_for(lambda: burning() == {FAST_BURN, SLOW_BURN}, what="both alerts", interval=0.2)

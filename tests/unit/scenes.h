@@ -44,6 +44,7 @@ struct scene {
     struct activity activities[SCENE_MAX];
     struct cgroup_settings cgroups[SCENE_MAX];
     bool is_v1, has_bpf_scheduler;
+    const char *name_glob;
 };
 
 struct stage {
@@ -63,6 +64,8 @@ static inline struct stage *stage_scene(const struct scene *scene)
     stage->window = (struct window){NS_PER_SECOND, 11 * NS_PER_SECOND, 0, (struct activity *)scene->activities};
     stage->settings =
         (struct settings){tree, tree, tree, 2, "0-1", 950 * MS, S, 0, (struct cgroup_settings *)scene->cgroups};
+    if (scene->name_glob)
+        stage->options.cgroup_name_globs = (struct string_list){1, {scene->name_glob}};
     if (scene->is_v1)
         stage->settings.cpu = (struct controller){"/sys/fs/cgroup/cpu", true};
     if (scene->has_bpf_scheduler)
