@@ -34,7 +34,7 @@ It comes with a systemd service, Grafana dashboards and Prometheus rules.
 %install
 mkdir -p %{buildroot}/usr/share/doc/%{name} %{buildroot}/usr/share/licenses/%{name}
 cp -r bin lib share %{buildroot}/usr
-cp -r README.md CHANGELOG.md docs %{buildroot}/usr/share/doc/%{name}
+cp -r README.md CHANGELOG.md CONTRIBUTING.md docs %{buildroot}/usr/share/doc/%{name}
 cp -r LICENSE NOTICE licenses %{buildroot}/usr/share/licenses/%{name}
 sed -i 's|/usr/local/bin/|/usr/bin/|' %{buildroot}/usr/lib/systemd/system/%{unit}
 gzip -9n %{buildroot}/usr/share/man/man8/sched_exporter.8

@@ -94,7 +94,7 @@ def test_it_is_small_and_holds_one_program(image):
     root = Path(image.buildah("mount", image.buildah("from", "--pull-never", "localhost/exporter")))
     assert sum(path.lstat().st_size for path in root.rglob("*")) < 16 << 20
     assert [path.name for path in root.rglob("*bin/*")] == ["sched_exporter"]
-    for package in ("libc6", "libmicrohttpd12"):
+    for package in ("libc6", "libmicrohttpd12", "libiberty-dev"):
         assert (root / f"usr/share/doc/{package}/copyright").stat().st_size
         assert f"Package: {package}\n" in (root / "var/lib/dpkg/status.d" / package).read_text()
 

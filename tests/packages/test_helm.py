@@ -48,9 +48,10 @@ def test_the_repository_is_required(tools):
     assert done.returncode != 0 and "set image.repository" in done.stderr
 
 
-def test_a_tag_that_is_a_number_is_refused(tools):
-    done = tools.run("helm", "template", CHART, IMAGE, "--set=image.tag=20261225", check=False)
-    assert done.returncode != 0 and "tag" in done.stderr
+def test_a_tag_may_be_a_number(tools, tmp_path):
+    (tmp_path / "values.yaml").write_text("image: {tag: 20261225}\n")
+    for flag in "--set=image.tag=20261225", f"--values={tmp_path}/values.yaml":
+        assert pod(tools.render(flag))["containers"][0]["image"].endswith(":20261225")
 
 
 def test_the_pod_has_only_what_it_needs(tools):

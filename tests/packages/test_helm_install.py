@@ -237,6 +237,23 @@ def test_an_upgrade_stays_with_its_prometheus(operator):
         assert selected(operator, "release=first") == {"PodMonitor", "PrometheusRule"}
 
 
+def test_an_upgrade_keeps_the_label_that_it_found_beside_the_user_s(operator):
+    operator.apply(stack("other/kps"))
+    own = "--set=podMonitor.labels.team=x,prometheusRule.labels.team=x"
+    install(operator, own)
+    upgrade(operator, own)
+    assert selected(operator, "release=kps,team=x") == {"PodMonitor", "PrometheusRule"}
+    upgrade(operator, "--reset-values")
+    assert selected(operator, "release=kps,!team") == {"PodMonitor", "PrometheusRule"}
+
+
+def test_an_upgrade_that_adds_the_rules_finds_their_label(operator):
+    operator.apply(stack("other/kps"))
+    install(operator, "--set=prometheusRule.enabled=false")
+    assert "WARNING" not in upgrade(operator, "--set=prometheusRule.enabled=true")
+    assert selected(operator, "release=kps") == {"PodMonitor", "PrometheusRule"}
+
+
 def test_an_account_that_is_confined_to_the_namespace_is_told_what_to_set(operator):
     operator.run("kubectl", "create", "rolebinding", "confined", NAMESPACE, "--clusterrole=cluster-admin", "--user=dev")
     confined = ("--kube-as-user=dev", "--create-namespace=false")

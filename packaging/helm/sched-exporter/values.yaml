@@ -52,7 +52,7 @@ podAnnotations: {}
 # The prometheus.io annotations. With auto, the pods get them if podMonitor.enabled is auto and finds no CRD.
 scrapeAnnotations: auto
 # Read the cluster's Prometheus objects, to give the PodMonitor and the PrometheusRule the labels that they select.
-# true, false, or auto: when installing, and not in an upgrade.
+# true, false, or auto: when one of the two is first created.
 lookUpPrometheus: auto
 # Install the rules and dashboards that are written for VictoriaMetrics.
 victoriaMetrics: false

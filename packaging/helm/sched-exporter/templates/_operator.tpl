@@ -21,8 +21,10 @@ Finds the labels with which a Prometheus selects one of the chart's objects. It 
   field    how the names of the two selectors begin in a Prometheus object
   given    the user's labels, which always stay
   servers  the Prometheus objects to consider
+  installed  the object as it is in the cluster, or an empty dict
 It gives JSON: the `labels`, the servers `by` which they are selected, and `why` each of the others does not select them.
-`kept` is true if there were no servers to go by, and the labels are those of the installed object.
+`added` are the labels that the chart chose itself. The object notes them in an annotation, so that an upgrade with no
+servers to go by can use them again, and then `kept` is true.
 */}}
 {{- define "sched-exporter.adoption" -}}
 {{- $lookup := "if you may not read this, set lookUpPrometheus=false" }}
@@ -56,10 +58,8 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 
 {{- /* The choices, best first: the user's labels, the installed object's, none, those for this namespace, and any. */}}
 {{- $choices := dict "0" list "1" list "2" list "3" list "4" list }}
-{{- $installed := dict }}
-{{- if or $watching (and .root.Release.IsUpgrade (not $given)) }}
-  {{- $installed = include $lookup (list "monitoring.coreos.com/v1" .kind $namespace (include "sched-exporter.name" .root)) | fromJson }}
-{{- end }}
+{{- $installed := .installed }}
+{{- $own := deepCopy $labels }}
 {{- range $watching }}
   {{- $selector := get .spec $field }}
   {{- $completed := include "sched-exporter.completed" (list $selector $labels) | fromJson }}
@@ -83,7 +83,7 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- if eq (len $best) 1 }}
   {{- $labels = first $best }}
 {{- else if $kept }}
-  {{- $labels = mergeOverwrite (dig "metadata" "labels" dict $installed) $labels }}
+  {{- $labels = merge $labels (dig "metadata" "annotations" "sched-exporter/added-labels" "{}" $installed | fromJson) }}
 {{- else if not (or .servers $given) }}
   {{- /* There is nothing to go by. This is the usual name of that chart's release. */}}
   {{- $_ := set $labels "release" "kube-prometheus-stack" }}
@@ -95,7 +95,11 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
     {{- $by = append $by . }}
   {{- end }}
 {{- end }}
-{{- dict "labels" $labels "by" $by "why" $why "kept" $kept | toJson }}
+{{- $added := dict }}
+{{- range $name, $value := $labels }}
+  {{- if ne (get $own $name) $value }}{{ $_ := set $added $name $value }}{{ end }}
+{{- end }}
+{{- dict "labels" $labels "added" $added "by" $by "why" $why "kept" $kept | toJson }}
 {{- end }}
 
 {{/* Gives JSON, with the adoption of the `monitor` and of the `rules`. One that the chart does not create is missing. */}}
@@ -103,9 +107,19 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- $monitor := include "sched-exporter.creates" (list . "PodMonitor" .Values.podMonitor.enabled) }}
 {{- $rules := include "sched-exporter.creates" (list . "PrometheusRule" .Values.prometheusRule.enabled) }}
 {{- $found := dict "Prometheus" list "PrometheusAgent" list }}
-{{- /* An upgrade must work for an account that is confined to its namespace, and a refused lookup cannot be caught. */}}
+{{- $installed := dict }}
+{{- $has_new := false }}
+{{- range $kind, $creates := dict "PodMonitor" $monitor "PrometheusRule" $rules }}
+  {{- $object := dict }}
+  {{- if and $creates $.Release.IsUpgrade ($.Capabilities.APIVersions.Has (print "monitoring.coreos.com/v1/" $kind)) }}
+    {{- $object = lookup "monitoring.coreos.com/v1" $kind $.Release.Namespace (include "sched-exporter.name" $) }}
+  {{- end }}
+  {{- $_ := set $installed $kind $object }}
+  {{- if and $creates (empty $object) }}{{ $has_new = true }}{{ end }}
+{{- end }}
+{{- /* A plain upgrade must work for an account that is confined to its namespace, and a refused lookup cannot be caught. */}}
 {{- $look_up := toString .Values.lookUpPrometheus }}
-{{- if and (or $monitor $rules) (ne $look_up "false") (or .Release.IsInstall (eq $look_up "true")) }}
+{{- if and (or $monitor $rules) (ne $look_up "false") (or $has_new (eq $look_up "true")) }}
   {{- range $kind, $version := dict "Prometheus" "monitoring.coreos.com/v1" "PrometheusAgent" "monitoring.coreos.com/v1alpha1" }}
     {{- if $.Capabilities.APIVersions.Has (print $version "/" $kind) }}
       {{- $list := include "if you may not read this, set lookUpPrometheus=false" (list $version $kind "" "") | fromJson }}
@@ -118,7 +132,7 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- $scrapers := list }}
 {{- if $monitor }}
   {{- $servers := concat $found.Prometheus $found.PrometheusAgent }}
-  {{- $adoption := dict "root" . "kind" "PodMonitor" "field" "podMonitor" "given" .Values.podMonitor.labels "servers" $servers }}
+  {{- $adoption := dict "root" . "kind" "PodMonitor" "field" "podMonitor" "given" .Values.podMonitor.labels "servers" $servers "installed" $installed.PodMonitor }}
   {{- $_ := set $result "monitor" (include "sched-exporter.adoption" $adoption | fromJson) }}
   {{- range $result.monitor.by }}
     {{- if eq .kind "Prometheus" }}{{ $scrapers = append $scrapers . }}{{ end }}
@@ -127,7 +141,7 @@ It gives JSON: the `labels`, the servers `by` which they are selected, and `why`
 {{- if $rules }}
   {{- /* The rules belong where the series are. An agent evaluates none. */}}
   {{- $servers := $scrapers | default $found.Prometheus }}
-  {{- $adoption := dict "root" . "kind" "PrometheusRule" "field" "rule" "given" .Values.prometheusRule.labels "servers" $servers }}
+  {{- $adoption := dict "root" . "kind" "PrometheusRule" "field" "rule" "given" .Values.prometheusRule.labels "servers" $servers "installed" $installed.PrometheusRule }}
   {{- $_ := set $result "rules" (include "sched-exporter.adoption" $adoption | fromJson) }}
 {{- end }}
 {{- toJson $result }}

@@ -38,7 +38,8 @@ spec:
       priorityClassName: {{ .Values.priorityClassName | quote }}
       containers:
         - name: exporter
-          image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- /* A number from a file is a float, which only toJson writes without an exponent. */}}
+          image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"" }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --web.listen-address=:{{ .Values.port }}

@@ -11,6 +11,8 @@ metadata:
   {{- end }}
   labels:
     {{- toYaml $adoption.labels | nindent 4 }}
+  annotations:
+    sched-exporter/added-labels: {{ toJson $adoption.added | quote }}
 spec:
   {{- if .Values.podMonitor.nativeHistograms }}
   {{- if .Values.victoriaMetrics }}

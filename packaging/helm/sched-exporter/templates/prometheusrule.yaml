@@ -33,6 +33,8 @@ metadata:
   {{- end }}
   labels:
     {{- toYaml $adoption.labels | nindent 4 }}
+  annotations:
+    sched-exporter/added-labels: {{ toJson $adoption.added | quote }}
 spec:
   groups:
     {{- toYaml $groups | nindent 4 }}
