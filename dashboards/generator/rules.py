@@ -25,8 +25,10 @@ PHRASES = {
     "goes_last": """\
 sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause="low_priority"}[5m]))
 > sum without (cause) (rate(sched_cgroup_wait_cause_seconds_total{cause!="low_priority"}[5m]))""",
+    # In an old vmalert, only "index" gives an empty string for a label that is missing.
     "node": """\
-{{- $node := printf "@cluster=%q, job=%q, instance=%q" $labels.@cluster $labels.job $labels.instance }}""",
+{{- $cluster := index $labels "@cluster" }}
+{{- $node := printf "@cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}""",
 }
 # The variables that a link to a board sets, beyond those that choose the node.
 SUBJECTS = {"service": ["cgroup"], "functions": ["probe"]}

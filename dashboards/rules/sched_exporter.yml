@@ -232,14 +232,15 @@ groups:
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
             time to neighbors.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $victim := printf "%s, cgroup=%q" $node $labels.cgroup }}
             {{- $all := printf "max by (culprit) (rate(sched_cgroup_wait_culprit_seconds_total{%s}[5m]))" $victim }}
             {{- $tenth := printf "scalar(sum(%s)) / 10" $all }}
             {{- $small := printf "label_replace(%s < %s, 'part', '$1', 'culprit', '(.*[.]slice)(/[^/]*)?')" $all $tenth }}
             {{- $large := printf "label_replace(%s >= %s, 'part', '$1', 'culprit', '(.*)')" $all $tenth }}
             {{- range printf "topk(1, sum by (part) (%s or %s))" $small $large | query }}
-            {{ $part := .Labels.part }}{{ if or (eq $part "") (eq $part "rest") -}}
+            {{ $part := index .Labels "part" }}{{ if or (eq $part "") (eq $part "rest") -}}
             The largest part is from many small or short-lived cgroups.
             {{- else if and (match "[.]slice$" $part) (not (match "/user-[^/]*$" $part)) -}}
             The largest part is from cgroups in {{ $part }}, such as short-lived jobs.
@@ -269,7 +270,8 @@ groups:
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} waits up to {{ $value | humanizeDuration }} at a time
             behind a real-time task.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $victim := printf "%s, cgroup=%q" $node $labels.cgroup }}
             {{- range printf "topk(1, sched_cgroup_realtime_wait_seconds{%s})" $victim | query }}
             The main culprit is {{ .Labels.culprit }}.{{ end }}
@@ -299,7 +301,8 @@ groups:
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
             time to kernel threads.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $victim := printf "%s, cgroup=%q" $node $labels.cgroup }}
             {{- $all := printf "max by (thread) (rate(sched_cgroup_wait_kernel_seconds_total{%s}[5m]))" $victim }}
             {{- range printf "topk(1, %s >= scalar(sum(%s)) / 10)" $all $all | query }}
@@ -370,7 +373,8 @@ groups:
           description: >-
             {{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its runnable
             time to a CPU quota, its own or an ancestor's.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $all := printf "%s, cgroup=%q, cause=~'quota|shared_quota'" $node $labels.cgroup }}
             {{- range printf "topk(1, sum by (culprit) (count_over_time(sched_cgroup_finding_info{%s}[5m])))" $all | query }}
             {{- with .Labels.culprit }} Of the others under that quota, {{ . }} spends the most.{{ end }}{{ end }}
@@ -398,7 +402,8 @@ groups:
           summary: A runnable task gets no CPU for seconds on end.
           description: >-
             A task on {{ $labels.instance }} has waited {{ $value | humanizeDuration }} for a CPU.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $waits := printf "max_over_time(sched_cgroup_runqueue_oldest_wait_seconds{%s}[2m])" $node }}
             {{- range printf "bottomk(1, %s > %f - 0.1)" $waits $value | query }}
             It is in {{ .Labels.cgroup }}.{{ end }}
@@ -421,7 +426,8 @@ groups:
           summary: Softirqs take over a CPU.
           description: >-
             Softirqs take {{ $value | humanizePercentage }} of a CPU on {{ $labels.instance }}.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- range printf "topk(1, rate(sched_cpu_softirq_seconds_total{%s}[5m]))" $node | query }}
             It is CPU {{ .Labels.cpu }}.{{ end }}
           runbook: docs/alerts.md#schedsoftirqstorm
@@ -581,7 +587,8 @@ groups:
           description: >-
             The {{ $labels.collector }} collector on {{ $labels.instance }} drops about
             {{ $value | humanizePercentage }} of its samples.
-            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $cluster := index $labels "cluster" }}
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $own := printf "%s, collector=%q" $node $labels.collector }}
             {{- range printf "topk(1, rate(sched_exporter_dropped_total{%s}[5m]))" $own | query }}
             The main reason is {{ .Labels.reason }}.{{ end }}

@@ -1,8 +1,8 @@
 """Every alert, from a central ruler through a real Alertmanager to a receiver, on each kind of server.
 
 The rules are generated with a site's own settings. Their windows are the real ones, and only each "for" is cut. The
-ruler sees three clusters with the same faults, each scraped at its own interval by two replicas. It also sees a healthy
-cluster with the same instance names, and one that the selector leaves out.
+ruler sees three clusters with the same faults, each scraped at its own interval by two replicas. One of them has no
+cluster label. It also sees a healthy cluster with the same instance names, and one that the selector leaves out.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ from rules.shipped import ALERTS, RULES, annotations
 
 pytestmark = [pytest.mark.slow_on("host"), pytest.mark.timed]
 
-INTERVALS = {"every 15 s": 15, "every 30 s": 30, "every 60 s": 60}
+INTERVALS = {"every 15 s": 15, "every 30 s": 30, None: 60}
 GRAFANA = "https://grafana.example/sub"
 EVALUATION_SECONDS = 3
 # An alert expires after four times this, which must be longer than a busy machine takes to evaluate a group.
@@ -82,7 +82,7 @@ def stored(labels, rate, times, storage):
 def placed(labels, number, site):
     """Each case has instances of its own."""
     kept = {name: value for name, value in labels.items() if name != "cluster"}
-    return kept | {"instance": f"{labels['instance']}-{number}", "site": site, "env": "prod"}
+    return kept | {"instance": f"{labels['instance']}-{number}", "env": "prod"} | ({"site": site} if site else {})
 
 
 def fleet(now, storage):
@@ -114,7 +114,8 @@ def fleet(now, storage):
 
 def expected(runbooks):
     def message(alert, description, labels):
-        said = annotations(alert, description, labels | {"cluster": labels["site"]}, GRAFANA)
+        cluster = {"cluster": labels["site"]} if "site" in labels else {}
+        said = annotations(alert, description, labels | cluster, GRAFANA)
         return ({"alertname": alert, **labels, **ALERTS[alert]["labels"]},
                 said | {"runbook_url": f"{runbooks}#{alert.lower()}"})
 
