@@ -43,7 +43,7 @@ static int run(const struct options *options)
     if (options->check) {
         status = check_run(options);
     } else if ((options->report_ns > 0 ? report_run(options, &error) : serve_run(options, web, &error)) < 0) {
-        log_error("cannot start", "err", error.text);
+        log_error(options->report_ns > 0 ? "cannot make the report" : "cannot start", "err", error.text);
         status = EXIT_FAILURE;
     }
     web_close(web);

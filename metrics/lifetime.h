@@ -11,6 +11,9 @@
 
 #include "metrics/wide.h"
 
+/* A scraper that comes once a minute has come twice in this time. */
+#define SCRAPED_WITHIN_NS (125 * 1000000000ULL)
+
 /* When a series has existed. All zeros is one that has not begun. */
 struct lifetime {
     uint64_t born_ns;

@@ -160,3 +160,20 @@ struct histogram *family_add_histogram(struct family *family, const struct label
     series->histogram->layout = layout;
     return series->histogram;
 }
+
+const struct family *snapshot_find(const struct snapshot *snapshot, const char *name)
+{
+    const struct family *family = snapshot->first;
+
+    while (family && strcmp(family->metric->name, name) != 0)
+        family = family->next;
+    return family;
+}
+
+const char *series_label(const struct series *series, const char *name)
+{
+    for (const struct labels *label = series->labels; label; label = label->parent)
+        if (strcmp(label->name, name) == 0)
+            return label->value;
+    return "";
+}

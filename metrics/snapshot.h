@@ -81,6 +81,11 @@ void snapshot_truncate(struct snapshot *snapshot, struct family *last);
 /* Finds or adds the family of a metric. A family with no series is not encoded. A stale one is NULL. */
 struct family *snapshot_family(struct snapshot *snapshot, const struct metric *metric);
 
+/* The family of the metric that has this name, or NULL. */
+const struct family *snapshot_find(const struct snapshot *snapshot, const char *name);
+/* The label's value, or "" if the series has no such label. */
+const char *series_label(const struct series *series, const char *name);
+
 /* `name` must outlive the snapshot. */
 const struct labels *snapshot_label(struct snapshot *snapshot, const struct labels *parent, const char *name,
                                     const char *value);

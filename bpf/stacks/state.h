@@ -26,7 +26,7 @@ HASH_MAP(blocks, __u32, struct block, PROFILE_THREADS_MAX, 0);
 HASH_MAP(processes, __u32, __u32, PROFILE_PROCESSES_MAX, 0); /* by pid: whether the exporter is to read its mappings */
 
 /* The exporter polls this, and looks through "processes" when it has changed. */
-volatile __u64 n_wishes SEC(".data");
+volatile __u64 n_requests SEC(".data");
 
 static __always_inline struct stacks_cpu *this_cpu(void)
 {
@@ -57,5 +57,5 @@ static __always_inline void ask_for_mappings(struct stacks_cpu *cpu, __u32 pid, 
         *is_wanted = true;
     else if (bpf_map_update_elem(&processes, &pid, &yes, BPF_NOEXIST) < 0 && !bpf_map_lookup_elem(&processes, &pid))
         cpu->unlisted_processes++;
-    ATOMIC_ADD(n_wishes, 1);
+    ATOMIC_ADD(n_requests, 1);
 }

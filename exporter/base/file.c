@@ -56,11 +56,17 @@ int file_open_in_root(const char *root, const char *path, int flags)
     return fd < 0 ? -errno : fd;
 }
 
+struct file_link file_link_of(int fd)
+{
+    struct file_link link;
+
+    snprintf(link.path, sizeof(link.path), "/proc/self/fd/%d", fd);
+    return link;
+}
+
 void file_path_of(int fd, char *ret, size_t size)
 {
-    char link[32];
+    ssize_t len = readlink(file_link_of(fd).path, ret, size);
 
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-    ssize_t len = readlink(link, ret, size);
     ret[len > 0 && (size_t)len < size ? len : 0] = '\0';
 }

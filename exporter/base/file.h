@@ -10,5 +10,12 @@ int file_read(struct buf *out, const char *path_format, ...) __attribute__((form
 /* Opens `path` as if chrooted to `root`, so symbolic links cannot lead out. Returns a descriptor or -errno. */
 int file_open_in_root(const char *root, const char *path, int flags);
 
+struct file_link {
+    char path[32];
+};
+
+/* The link in /proc through which a descriptor's file can be opened again. */
+struct file_link file_link_of(int fd);
+
 /* The path that /proc shows for a descriptor, or an empty string. */
 void file_path_of(int fd, char *ret, size_t size);

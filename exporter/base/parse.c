@@ -90,7 +90,7 @@ int parse_id_list(const char *text, uint32_t min, uint32_t max, struct id_list *
     int r;
 
     /* Spaces and newlines are separators too, so that the output of pidof and pgrep can be passed as it is. */
-    while ((r = take_range(&text, min, max, list)) == 0 && *text != '\0')
+    while ((r = take_range(&text, min, max, list)) == 0 && text[strspn(text, " \n")] != '\0')
         text += strspn(text, ", \n");
     return r;
 }

@@ -67,7 +67,7 @@ void sources_use_threads(void);
 /* Names the lock that this thread holds whenever it calls source_finish, or NULL. */
 void sources_yield_lock(pthread_mutex_t *held);
 
-/* Logs each source that has got stuck or has recovered. Call it about once a second. */
+/* Logs each source that has got stuck, and retries threads that could not start. Call it about once a second. */
 void sources_watch(void);
 
 struct source_status {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,14 @@ static inline bool has_suffix(const char *text, const char *suffix)
     size_t len = strlen(text), suffix_len = strlen(suffix);
 
     return len >= suffix_len && streq(text + len - suffix_len, suffix);
+}
+
+/* For qsort and bsearch, on numbers or on structs that begin with one. */
+static inline int compare_u64(const void *a, const void *b)
+{
+    uint64_t one = *(const uint64_t *)a, other = *(const uint64_t *)b;
+
+    return (one > other) - (one < other);
 }
 
 /* For tdestroy, where a tree does not own what it holds. */

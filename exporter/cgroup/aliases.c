@@ -6,11 +6,11 @@
 #include "exporter/base/file.h"
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
+#include "exporter/cgroup/layout.h"
 #include "metrics/text.h"
 
 #define FILE_BYTES_MAX (4 << 20)
 #define NAME_BYTES_MAX 255
-#define SHORT_ID_LEN 12 /* as `docker ps` prints it */
 #define BLANKS " \t"
 #define BOM "\xef\xbb\xbf"
 

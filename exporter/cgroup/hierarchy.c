@@ -80,12 +80,16 @@ uint64_t hierarchy_demand_ns(const struct hierarchy *hierarchy, const char *path
                    number_after(hierarchy, path, "cpu.pressure", "total="));
 }
 
+const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path)
+{
+    return skip_prefix(path, hierarchy->path) ?: path;
+}
+
 uint64_t hierarchy_cgroup_id(const struct hierarchy *hierarchy, const char *name)
 {
-    const char *within = skip_prefix(name, hierarchy->path);
     char path[2 * PATH_MAX];
     struct stat status;
 
-    snprintf(path, sizeof(path), "%s/%s", hierarchy->path, within ? within : name);
+    snprintf(path, sizeof(path), "%s/%s", hierarchy->path, hierarchy_relative(hierarchy, name));
     return !strstr(path, "/..") && stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? status.st_ino : 0;
 }

@@ -25,3 +25,6 @@ uint64_t hierarchy_demand_ns(const struct hierarchy *hierarchy, const char *path
 
 /* `name` is a path within the hierarchy, or the directory's full path. Returns 0 if there is no such cgroup. */
 uint64_t hierarchy_cgroup_id(const struct hierarchy *hierarchy, const char *name);
+
+/* A cgroup's path from the hierarchy's root. Users may give it with the mount point in front. */
+const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path);

@@ -14,7 +14,7 @@
 #define PERIOD_NS (30 * NS_PER_SECOND)
 
 /* A container need not have an id for a name: containerd's own client makes /default/redis. */
-static bool is_container(const struct hybrid *hybrid, const struct cgroup_folder *directory)
+static bool is_container(const struct hybrid *hybrid, const struct cgroup_directory *directory)
 {
     enum cgroup_kind kind = directory->layout.kind;
     AUTO_BUF path = {0};
@@ -26,7 +26,7 @@ static bool is_container(const struct hybrid *hybrid, const struct cgroup_folder
 }
 
 /* A runtime makes a container's cgroups one after the other, so it counts only if it is missing twice. */
-static void visit(void *context, const struct cgroup_folder *directory)
+static void visit(void *context, const struct cgroup_directory *directory)
 {
     struct hybrid *hybrid = context;
 

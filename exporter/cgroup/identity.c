@@ -44,22 +44,22 @@ static void spell_in_kubernetes(const struct cgroup_layout *layout, const struct
         fields[FIELD_CONTAINER] = naming->container;
         buf_printf(name, "/%s", naming->container);
     } else if (!naming->is_whole_pod) {
-        buf_printf(name, "/%.12s", layout->container_id);
+        buf_printf(name, "/%.*s", SHORT_ID_LEN, layout->container_id);
     }
     fields[FIELD_CGROUP] = buf_string(name);
 }
 
-static bool is_kubelets(const struct cgroup_folder *directory)
+static bool is_kubelets(const struct cgroup_directory *directory)
 {
     return *directory->layout.pod_uid && directory->layout.kind != CGROUP_POD_HELPER && !directory->is_merged;
 }
 
-bool cgroup_identify_reads_files(const struct namer *namer, const struct cgroup_folder *directory)
+bool cgroup_identify_reads_files(const struct namer *namer, const struct cgroup_directory *directory)
 {
     return is_kubelets(directory) && pods_judge_reads_files(namer, directory);
 }
 
-enum naming cgroup_identify(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+enum naming cgroup_identify(const struct namer *namer, const struct cgroup_directory *directory, uint64_t age_ns,
                             struct cgroup_identity **ret)
 {
     const struct cgroup_layout *layout = &directory->layout;

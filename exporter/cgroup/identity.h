@@ -36,8 +36,8 @@ struct cgroup_identity *cgroup_identity_new(const char *const fields[N_FIELDS]);
  * `age_ns` is the time since the caller first saw the cgroup. *ret is set only for NAMING_PROVISIONAL and NAMING_FINAL,
  * and the caller frees it.
  */
-enum naming cgroup_identify(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+enum naming cgroup_identify(const struct namer *namer, const struct cgroup_directory *directory, uint64_t age_ns,
                             struct cgroup_identity **ret);
 
 /* Whether cgroup_identify would read files, which may block. */
-bool cgroup_identify_reads_files(const struct namer *namer, const struct cgroup_folder *directory);
+bool cgroup_identify_reads_files(const struct namer *namer, const struct cgroup_directory *directory);

@@ -2,6 +2,7 @@
 #include "exporter/cgroup/layout.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "exporter/base/util.h"
 
@@ -87,13 +88,7 @@ static bool find_pod(const char *path, const char *name, struct cgroup_layout *l
         return false;
     for (size_t i = 0; i < len; i++)
         layout->pod_uid[i] = (char)(uid[i] == '_' ? '-' : uid[i]);
-
-    const char *below = strstr(path, "kubepods");
-    layout->qos = "guaranteed";
-    if (strstr(below, "burstable"))
-        layout->qos = "burstable";
-    else if (strstr(below, "besteffort"))
-        layout->qos = "besteffort";
+    layout->qos = cgroup_qos(path);
     return true;
 }
 
@@ -133,4 +128,25 @@ void cgroup_layout_of(const char *path, const struct cgroup_layout *parent, stru
     } else {
         ret->kind = is_container ? CGROUP_TENANT : kind_by_table(path);
     }
+}
+
+size_t cgroup_parent_len(const char *path, size_t len)
+{
+    const char *last = len > 1 ? memrchr(path, '/', len) : NULL;
+
+    return last ? MAX((size_t)(last - path), 1) : 0;
+}
+
+bool cgroup_is_within(const char *inner, const char *top, size_t len)
+{
+    return strncmp(inner, top, len) == 0 && (len == 1 || inner[len] == '/' || inner[len] == '\0');
+}
+
+const char *cgroup_qos(const char *path)
+{
+    const char *below = strstr(path, "kubepods") ?: "";
+
+    if (strstr(below, "burstable"))
+        return "burstable";
+    return strstr(below, "besteffort") ? "besteffort" : "guaranteed";
 }

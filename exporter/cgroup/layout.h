@@ -3,6 +3,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
+
+#define SHORT_ID_LEN 12 /* of a container's id, as `docker ps` prints it */
 
 enum cgroup_kind {
     CGROUP_PLAIN,  /* a slice, or anything unknown */
@@ -33,3 +36,15 @@ void cgroup_layout_of(const char *path, const struct cgroup_layout *parent, stru
  * slash. A backslash stands for itself, because systemd puts it in names.
  */
 bool cgroup_path_matches(const char *path, const char *glob);
+
+/* The length of the parent's path, where that of a cgroup is the first `len` bytes. 1 for the root, and 0 beyond. */
+size_t cgroup_parent_len(const char *path, size_t len);
+
+/* Goes from a cgroup up to the last one below the root. */
+#define FOR_EACH_LEVEL(len, path) for (size_t(len) = strlen(path); (len) > 1; (len) = cgroup_parent_len(path, len))
+
+/* Whether the path `inner` is at or below the cgroup whose path is the first `len` bytes of `top`. */
+bool cgroup_is_within(const char *inner, const char *top, size_t len);
+
+/* The QoS class of a pod, or of a container in one, by its path: "guaranteed", "burstable" or "besteffort". */
+const char *cgroup_qos(const char *path);

@@ -45,7 +45,8 @@ static bool has_no_process(const struct namer *namer, const char *path)
 }
 
 /* `member` is the pod, or the container to leave out. */
-static struct census take_census(const struct namer *namer, const struct cgroup_folder *member, const char *id_prefix)
+static struct census take_census(const struct namer *namer, const struct cgroup_directory *member,
+                                 const char *id_prefix)
 {
     struct cgroup_layout pod = member->layout;
     int pod_len =
@@ -81,7 +82,7 @@ static struct census take_census(const struct namer *namer, const struct cgroup_
     return census;
 }
 
-static void name_whole_pod(const struct namer *namer, const struct cgroup_folder *directory, struct pod_naming *ret)
+static void name_whole_pod(const struct namer *namer, const struct cgroup_directory *directory, struct pod_naming *ret)
 {
     ret->link = kubelet_find(namer->links, directory->layout.pod_uid, "") ?: take_census(namer, directory, "").link;
     ret->is_whole_pod = true;
@@ -106,7 +107,7 @@ static bool find_name_by_mounts(const struct namer *namer, const char *pod_uid, 
 }
 
 /* For a pod with a name so long that kubelet has cut most or all of the ids off its links. */
-static enum naming use_cut_link(const struct namer *namer, const struct cgroup_folder *directory,
+static enum naming use_cut_link(const struct namer *namer, const struct cgroup_directory *directory,
                                 const struct occupant *occupant, struct pod_naming *ret)
 {
     const struct cgroup_layout *layout = &directory->layout;
@@ -138,7 +139,7 @@ static bool is_sandbox_command(const char *command)
     return streq(command, "exe");
 }
 
-static enum naming judge_unlinked(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+static enum naming judge_unlinked(const struct namer *namer, const struct cgroup_directory *directory, uint64_t age_ns,
                                   struct pod_naming *ret)
 {
     /* Read first, so that a process that arrives between the two reads is not mistaken for one that we cannot see. */
@@ -173,13 +174,13 @@ static enum naming judge_unlinked(const struct namer *namer, const struct cgroup
 }
 
 /* At pod level a container counts under its pod's directory, if it is inside that. */
-static bool counts_under_pod(const struct namer *namer, const struct cgroup_folder *directory)
+static bool counts_under_pod(const struct namer *namer, const struct cgroup_directory *directory)
 {
     return namer->options->cgroup_level == LEVEL_POD && directory->layout.kind != CGROUP_POD && !directory->glob &&
            !strchr(strrchr(directory->path, '/'), ':');
 }
 
-bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_folder *directory)
+bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_directory *directory)
 {
     const struct cgroup_layout *layout = &directory->layout;
 
@@ -190,7 +191,7 @@ bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_folde
     return !kubelet_find(namer->links, layout->pod_uid, layout->kind == CGROUP_CONTAINER ? layout->container_id : "");
 }
 
-void pods_judge(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+void pods_judge(const struct namer *namer, const struct cgroup_directory *directory, uint64_t age_ns,
                 struct pod_naming *ret)
 {
     const struct cgroup_layout *layout = &directory->layout;

@@ -14,8 +14,8 @@ struct pod_naming {
 };
 
 /* `directory` is a pod, or a container or a sandbox in one. `age_ns` is the time since it was first seen. */
-void pods_judge(const struct namer *namer, const struct cgroup_folder *directory, uint64_t age_ns,
+void pods_judge(const struct namer *namer, const struct cgroup_directory *directory, uint64_t age_ns,
                 struct pod_naming *ret);
 
 /* Whether pods_judge would read files, which may block. */
-bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_folder *directory);
+bool pods_judge_reads_files(const struct namer *namer, const struct cgroup_directory *directory);

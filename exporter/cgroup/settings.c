@@ -8,18 +8,6 @@
 
 #define V1_DEFAULT_SHARES 1024
 
-size_t cgroup_parent_len(const char *path, size_t len)
-{
-    const char *last = len > 1 ? memrchr(path, '/', len) : NULL;
-
-    return last ? MAX((size_t)(last - path), 1) : 0;
-}
-
-bool cgroup_is_within(const char *inner, const char *top, size_t len)
-{
-    return strncmp(inner, top, len) == 0 && (len == 1 || inner[len] == '/' || inner[len] == '\0');
-}
-
 const struct cgroup_settings *settings_of(const struct settings *settings, const char *path, size_t len)
 {
     static const struct cgroup_settings unknown;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exporter/cgroup/hierarchy.h"
+#include "exporter/cgroup/layout.h"
 
 #define CPU_LIST_LEN 128
 #define SETTINGS_CGROUPS_MAX 1024
@@ -48,12 +49,3 @@ void settings_free(struct settings *settings);
 
 /* The settings of the cgroup whose path is the first `len` bytes of `path`. All zeros if they are unknown. */
 const struct cgroup_settings *settings_of(const struct settings *settings, const char *path, size_t len);
-
-/* The length of the parent's path, where that of a cgroup is the first `len` bytes. 1 for the root, and 0 beyond. */
-size_t cgroup_parent_len(const char *path, size_t len);
-
-/* Goes from a cgroup up to the last one below the root. */
-#define FOR_EACH_LEVEL(len, path) for (size_t(len) = strlen(path); (len) > 1; (len) = cgroup_parent_len(path, len))
-
-/* Whether the path `inner` is at or below the cgroup whose path is the first `len` bytes of `top`. */
-bool cgroup_is_within(const char *inner, const char *top, size_t len);

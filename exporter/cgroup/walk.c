@@ -35,7 +35,7 @@ struct walk {
 };
 
 /* Of several globs that match, the longest applies. */
-static void match_globs(const struct string_list *globs, bool merges, struct cgroup_folder *directory)
+static void match_globs(const struct string_list *globs, bool merges, struct cgroup_directory *directory)
 {
     for (size_t i = 0; i < globs->n; i++) {
         if ((!directory->glob || strlen(globs->items[i]) > strlen(directory->glob)) &&
@@ -46,7 +46,7 @@ static void match_globs(const struct string_list *globs, bool merges, struct cgr
     }
 }
 
-static bool is_visited(const struct walk *walk, const struct cgroup_folder *directory, enum enclosure enclosure,
+static bool is_visited(const struct walk *walk, const struct cgroup_directory *directory, enum enclosure enclosure,
                        unsigned level)
 {
     if (directory->glob || enclosure == IN_A_MATCH)
@@ -58,7 +58,7 @@ static bool is_visited(const struct walk *walk, const struct cgroup_folder *dire
     return directory->layout.kind != CGROUP_POD_HELPER;
 }
 
-static enum enclosure enclosure_below(const struct walk *walk, const struct cgroup_folder *directory,
+static enum enclosure enclosure_below(const struct walk *walk, const struct cgroup_directory *directory,
                                       enum enclosure around)
 {
     enum cgroup_kind kind = directory->layout.kind;
@@ -81,7 +81,7 @@ static bool is_childless(int parent_fd, const char *name)
 }
 
 /* `directory` has the parent_id and the fallback_id that its children are to get. */
-static void walk_below(struct walk *walk, int parent_fd, const char *name, const struct cgroup_folder *directory,
+static void walk_below(struct walk *walk, int parent_fd, const char *name, const struct cgroup_directory *directory,
                        enum enclosure enclosure, unsigned level)
 {
     int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -99,8 +99,8 @@ static void walk_below(struct walk *walk, int parent_fd, const char *name, const
             (walk->choose && !walk->choose(walk->context, entry->d_ino)))
             continue;
 
-        struct cgroup_folder child = {walk->path, entry->d_ino, directory->parent_id, directory->fallback_id,
-                                      .above = directory};
+        struct cgroup_directory child = {walk->path, entry->d_ino, directory->parent_id, directory->fallback_id,
+                                         .above = directory};
         snprintf(walk->path + len, sizeof(walk->path) - len, "/%s", entry->d_name);
         cgroup_layout_of(walk->path, &directory->layout, &child.layout);
         match_globs(&walk->options->cgroup_name_globs, false, &child);
@@ -122,7 +122,7 @@ int cgroup_walk(const char *hierarchy, const struct options *options, cgroup_cho
                 void *context)
 {
     struct walk walk = {.options = options, .choose = choose, .visit = visit, .context = context, .path = "/"};
-    struct cgroup_folder root = {.path = walk.path};
+    struct cgroup_directory root = {.path = walk.path};
     struct stat status;
 
     if (stat(hierarchy, &status) < 0)

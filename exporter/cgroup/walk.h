@@ -6,7 +6,7 @@
 #include "exporter/cgroup/layout.h"
 
 /* One cgroup's directory. It is valid only during the call of the visitor. */
-struct cgroup_folder {
+struct cgroup_directory {
     const char *path; /* from the hierarchy's root */
     uint64_t id;
     uint64_t parent_id;   /* the nearest cgroup above it that was visited, or 0 for the root */
@@ -14,11 +14,11 @@ struct cgroup_folder {
     const char *glob;     /* of the --cgroup.name or --cgroup.merge that matches it, or NULL */
     bool is_merged;       /* it is a --cgroup.merge */
     bool has_children;
-    const struct cgroup_folder *above; /* the directory that it is in, visited or not; NULL for the root */
+    const struct cgroup_directory *above; /* the directory that it is in, visited or not; NULL for the root */
     struct cgroup_layout layout;
 };
 
-typedef void cgroup_visitor(void *context, const struct cgroup_folder *directory);
+typedef void cgroup_visitor(void *context, const struct cgroup_directory *directory);
 
 typedef bool cgroup_chooser(void *context, uint64_t id);
 

@@ -37,37 +37,47 @@ static bool is_asked_for(const struct options *options)
 
 _Static_assert(TARGETS_MAX <= FUNCTION_TARGETS_MAX, "each target has counters in a row");
 
-/* Whether a target of this kind has a path or group that starts with `scope`. */
-static bool has_target(const struct options *options, enum target_kind kind, const char *scope)
+static void list_capabilities_of(const struct target_spec *spec, struct capability_list *list)
+{
+    const char *flag = spec->timed ? "--function" : "--count";
+
+    if (spec->kind == TARGET_USER_FUNCTION)
+        capability_list_add(list, CAP_SYS_ADMIN, flag, "for uprobes, on most kernels", CAPABILITY_AT_START);
+    if (spec->kind == TARGET_USER_FUNCTION && skip_prefix(spec->scope, "/proc/")) {
+        capability_list_add(list, CAP_SYS_PTRACE, flag, "to follow a path into another user's process",
+                            CAPABILITY_AT_START);
+        capability_list_add(list, CAP_DAC_READ_SEARCH, flag, "to read the file there", CAPABILITY_AT_START);
+    }
+    if (spec->kind == TARGET_TRACEPOINT && skip_prefix(spec->scope, "syscalls"))
+        capability_list_add(list, CAP_DAC_READ_SEARCH, flag, "to read tracefs", CAPABILITY_AT_START);
+    if (spec->kind == TARGET_KERNEL_FUNCTION)
+        capability_list_add(list, CAP_SYS_ADMIN, flag,
+                            "for fentry in a module, and for kprobes where perf_event_paranoid is 3",
+                            CAPABILITY_AT_START);
+    if (spec->kind == TARGET_KERNEL_FUNCTION && spec->timed)
+        capability_list_add(list, CAP_SYSLOG, flag, "to see at once that a kretprobe was missed", CAPABILITY_AT_START);
+}
+
+static void list_capabilities(const struct options *options, struct capability_list *list)
 {
     struct target_spec spec;
 
     for (size_t i = 0; i < options->functions.n + options->counts.n; i++) {
         options_target(options, i, &spec);
-        if (spec.kind == kind && skip_prefix(spec.scope, scope))
+        list_capabilities_of(&spec, list);
+    }
+}
+
+static bool has_user_target(const struct options *options)
+{
+    struct target_spec spec;
+
+    for (size_t i = 0; i < options->functions.n + options->counts.n; i++) {
+        options_target(options, i, &spec);
+        if (spec.kind == TARGET_USER_FUNCTION)
             return true;
     }
     return false;
-}
-
-static void list_capabilities(const struct options *options, struct capability_list *list)
-{
-    if (has_target(options, TARGET_USER_FUNCTION, ""))
-        capability_list_add(list, CAP_SYS_ADMIN, "--function", "for uprobes, on most kernels", CAPABILITY_AT_START);
-    if (has_target(options, TARGET_USER_FUNCTION, "/proc/")) {
-        capability_list_add(list, CAP_SYS_PTRACE, "--function", "to follow a path into another user's process",
-                            CAPABILITY_AT_START);
-        capability_list_add(list, CAP_DAC_READ_SEARCH, "--function", "to read the file there", CAPABILITY_AT_START);
-    }
-    if (has_target(options, TARGET_TRACEPOINT, "syscalls"))
-        capability_list_add(list, CAP_DAC_READ_SEARCH, "--count", "to read tracefs", CAPABILITY_AT_START);
-    if (has_target(options, TARGET_KERNEL_FUNCTION, "")) {
-        capability_list_add(list, CAP_SYS_ADMIN, "--function",
-                            "for fentry in a module, and for kprobes where perf_event_paranoid is 3",
-                            CAPABILITY_AT_START);
-        capability_list_add(list, CAP_SYSLOG, "--function", "to see at once that a kretprobe was missed",
-                            CAPABILITY_AT_START);
-    }
 }
 
 static int load(struct collector *collector, const struct kernel *kernel)
@@ -85,7 +95,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .return_trampoline = function->table.return_trampoline,
     };
     /* Only a user call can be left without a return. */
-    bool has_user_calls = has_target(collector->options, TARGET_USER_FUNCTION, "");
+    bool has_user_calls = has_user_target(collector->options);
     bpf_program__set_autoload(bpf->progs.function_switch, has_user_calls);
     bpf_program__set_autoload(bpf->progs.function_timer, has_user_calls);
 

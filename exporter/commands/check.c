@@ -76,7 +76,7 @@ int check_run(const struct options *options)
         print_collector(&registry->collectors[i]);
         all_well &= registry->collectors[i].running || !registry->collectors[i].selected;
     }
-    if (all_well && registry_verdict(registry, &error) < 0) {
+    if (all_well && registry_check_started(registry, &error) < 0) {
         print_row("FAIL", "collector", "selection", error.text);
         all_well = false;
     }

@@ -8,8 +8,11 @@
 
 #define TURN_PATIENCE_NS (10 * NS_PER_SECOND)
 
-/* On an overloaded node the settings take a while to read. After this long, the summary does without them. */
-#define SETTINGS_PATIENCE_NS (3 * NS_PER_SECOND)
+/*
+ * On an overloaded node the settings take a while to read. After this long, the summary does without them.
+ * It is less than the time that a report has after Ctrl-C.
+ */
+#define SETTINGS_PATIENCE_NS (2 * NS_PER_SECOND)
 
 static void read_settings(void *job)
 {

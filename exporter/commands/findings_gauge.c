@@ -71,14 +71,11 @@ void findings_gauge_update(struct findings_gauge *gauge)
 static const struct labels *labels_of(struct snapshot *snapshot, const char *cgroup)
 {
     const struct labels *wanted = snapshot_label(snapshot, NULL, "cgroup", cgroup);
-    const struct family *family = snapshot->first;
+    const struct family *family = snapshot_find(snapshot, "sched_cgroup_oncpu_seconds_total");
 
-    while (family && !streq(family->metric->name, "sched_cgroup_oncpu_seconds_total"))
-        family = family->next;
     for (const struct series *series = family && wanted ? family->first : NULL; series; series = series->next)
-        for (const struct labels *label = series->labels; label; label = label->parent)
-            if (streq(label->name, wanted->name) && streq(label->value, wanted->value))
-                return series->labels;
+        if (streq(series_label(series, "cgroup"), wanted->value))
+            return series->labels;
     return NULL;
 }
 

@@ -66,7 +66,7 @@ int flag_store_directory(const struct flag *flag, const char *value, void *field
     struct stat status;
 
     if (value != flag->preset && (stat(value, &status) < 0 || !S_ISDIR(status.st_mode)))
-        return error_set(error, -EINVAL, "give a folder that exists");
+        return error_set(error, -EINVAL, "give a directory that exists");
     *(const char **)field = value;
     return 0;
 }

@@ -34,7 +34,7 @@ static int serve(struct routes *routes, struct listeners *listeners, struct web 
     struct registry *registry = routes->registry;
     struct server *server;
     struct ticker ticker;
-    int r = registry_verdict(registry, error);
+    int r = registry_check_started(registry, error);
 
     if (r < 0)
         return r;

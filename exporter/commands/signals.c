@@ -16,7 +16,7 @@
 static enum signals_mode mode;
 static pthread_t thread;
 static sem_t stop;
-static int exit_status = EXIT_SUCCESS;
+static int exit_status;
 static bool is_holding, wants_reload;
 
 static sigset_t watched(void)
@@ -55,6 +55,8 @@ int signals_watch(enum signals_mode new_mode)
     sigset_t signals = watched();
 
     mode = new_mode;
+    /* A report that is ended before it is written has failed. */
+    exit_status = mode == SIGNALS_REPORTING ? EXIT_FAILURE : EXIT_SUCCESS;
     is_holding = false;
     sem_init(&stop, 0, 0);
     sigprocmask(SIG_BLOCK, &signals, NULL);

@@ -26,7 +26,6 @@ enum subject {
     SUBJECT_HITS,
     SUBJECT_DROPS,
     SUBJECT_CGROUP,
-    N_SUBJECTS,
 };
 
 #define NODE_NAME "node"

@@ -6,9 +6,14 @@
 #include <errno.h>
 #include <sys/capability.h>
 
+#include "exporter/base/util.h"
+
 void capability_list_add(struct capability_list *list, int capability, const char *flag, const char *purpose,
                          enum capability_span span)
 {
+    for (const struct capability_need *one = list->needs; one < list->needs + list->n; one++)
+        if (one->capability == capability && streq(one->flag, flag) && streq(one->purpose, purpose))
+            return;
     assert(list->n < CAPABILITY_NEEDS_MAX);
     list->needs[list->n++] = (struct capability_need){capability, flag, purpose, span};
 }

@@ -9,7 +9,7 @@
 #include "metrics/buf.h"
 
 #define CAPABILITY_BIT(capability) (1ULL << (capability))
-#define CAPABILITY_NEEDS_MAX 16
+#define CAPABILITY_NEEDS_MAX 24
 
 enum capability_span {
     CAPABILITY_AT_START, /* given up once the probes are attached */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/abi/sched.h"
+#include "exporter/base/clock.h"
 #include "exporter/cgroup/identity.h"
 #include "metrics/lifetime.h"
 
@@ -68,3 +69,9 @@ void cgroup_names_free(struct cgroup_names *names);
  */
 struct cgroup_name *cgroup_names_get(struct cgroup_names *names, struct cgroup_identity *identity, uint64_t id);
 void cgroup_names_remove(struct cgroup_names *names, struct cgroup_name *name);
+
+/* A cgroup that is under 30 s old may be a short-lived job. */
+static inline bool cgroup_name_is_young(const struct cgroup_name *name, uint64_t now_ns)
+{
+    return name->since_ns != 0 && now_ns < name->since_ns + 30 * NS_PER_SECOND;
+}

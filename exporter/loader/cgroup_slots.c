@@ -23,7 +23,7 @@
 
 #define HEADROOM_DIVISOR 8
 
-/* One update, three and two, each less a margin for one that was late. */
+/* Updates come every 0.5 s. These delays are 1, 3 and 2 updates, each less 0.25 s in case one is late. */
 #define SCRUB_AFTER_NS (NS_PER_SECOND / 4)
 #define CLOSE_AFTER_NS (5 * NS_PER_SECOND / 4)
 #define SCRUB_SETTLES_NS (3 * NS_PER_SECOND / 4)
@@ -34,7 +34,6 @@
  */
 #define ENDED_KEEP_NS (600 * NS_PER_SECOND)
 #define ENDED_MAX(n_slots) ((n_slots) + 1024)
-#define SCRAPED_WITHIN_NS (120 * NS_PER_SECOND)
 
 /* How long a dead name keeps its series while series are short. It is enough for a service to restart. */
 #define SHORT_KEEP_NS (3 * NS_PER_SECOND)
@@ -251,7 +250,7 @@ static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
         forget_oldest_totals(slots, now_ns);
 }
 
-static void list_holders(struct cgroup_slots *slots, bool measures, struct buf *list, struct contest *contest)
+static void list_incumbents(struct cgroup_slots *slots, bool measures, struct buf *list, struct contest *contest)
 {
     for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
         const struct cgroup_slot *slot = &slots->slots[number];
@@ -263,8 +262,8 @@ static void list_holders(struct cgroup_slots *slots, bool measures, struct buf *
             demand_update(&name->demand, slots->operations->demand_ns(slots->context, name->slot), contest->now_ns);
         buf_put(list, &name, sizeof(struct cgroup_name *));
     }
-    contest->holders = (struct cgroup_name **)list->data;
-    contest->n_holders = list->len / sizeof(struct cgroup_name *);
+    contest->incumbents = (struct cgroup_name **)list->data;
+    contest->n_incumbents = list->len / sizeof(struct cgroup_name *);
     contest_begin(contest);
 }
 
@@ -296,7 +295,7 @@ static size_t count_spare(const struct cgroup_slots *slots, bool free_only)
 
 static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
 {
-    AUTO_BUF holders = {0};
+    AUTO_BUF incumbents = {0};
     AUTO_BUF list = {0};
 
     FOR_EACH_NAME (name, &slots->names)
@@ -314,7 +313,7 @@ static void serve_newcomers(struct cgroup_slots *slots, uint64_t now_ns)
     struct contest contest = {now_ns, slots->name_table->capacity};
     size_t served = serve_from_spare(slots, newcomers, n, now_ns);
     if (served < n)
-        list_holders(slots, true, &holders, &contest);
+        list_incumbents(slots, true, &incumbents, &contest);
     for (size_t i = served; i < n; i++) {
         struct cgroup_name *loser = contest_enter(&contest, newcomers[i]);
 
@@ -330,7 +329,7 @@ static void keep_headroom(struct cgroup_slots *slots, uint64_t now_ns)
 {
     struct contest contest = {now_ns};
     size_t n_spare = count_spare(slots, false), n_free = count_spare(slots, true), number = SLOT_FIRST_NAMED;
-    AUTO_BUF holders = {0};
+    AUTO_BUF incumbents = {0};
 
     FOR_EACH_NAME (name, &slots->names) {
         if (name->slot != SLOT_UNKNOWN || name->is_heir || name->is_standby || !name->is_ripe ||
@@ -342,10 +341,10 @@ static void keep_headroom(struct cgroup_slots *slots, uint64_t now_ns)
         n_free--;
     }
     if (n_spare < headroom(slots))
-        list_holders(slots, false, &holders, &contest);
-    for (size_t i = 0; i < contest.n_holders && n_spare + i < headroom(slots); i++)
-        if (!contest.holders[i]->is_heir && contest_can_spare(contest.holders[i]))
-            release(slots, contest.holders[i], NULL, now_ns);
+        list_incumbents(slots, false, &incumbents, &contest);
+    for (size_t i = 0; i < contest.n_incumbents && n_spare + i < headroom(slots); i++)
+        if (!contest.incumbents[i]->is_heir && contest_can_spare(contest.incumbents[i]))
+            release(slots, contest.incumbents[i], NULL, now_ns);
 }
 
 void cgroup_slots_update(struct cgroup_slots *slots)

@@ -5,17 +5,9 @@
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 
-/* For ids, and for known cgroups, which begin with theirs. */
-static int compare_ids(const void *a, const void *b)
-{
-    uint64_t one = *(const uint64_t *)a, other = *(const uint64_t *)b;
-
-    return (one > other) - (one < other);
-}
-
 struct known_cgroup *known_cgroups_find(const struct known_cgroups *known, uint64_t id)
 {
-    return id != 0 && known->n > 0 ? bsearch(&id, known->items, known->n, sizeof(*known->items), compare_ids) : NULL;
+    return id != 0 && known->n > 0 ? bsearch(&id, known->items, known->n, sizeof(*known->items), compare_u64) : NULL;
 }
 
 void known_cgroups_sort(struct known_cgroups *known)
@@ -26,27 +18,27 @@ void known_cgroups_sort(struct known_cgroups *known)
     while (n_in_order < known->n && known->items[n_in_order - 1].id < known->items[n_in_order].id)
         n_in_order++;
     if (n_in_order < known->n)
-        qsort(known->items, known->n, sizeof(*known->items), compare_ids);
+        qsort(known->items, known->n, sizeof(*known->items), compare_u64);
 }
 
-static struct finding *finding_new(const struct cgroup_folder *folder)
+static struct found_cgroup *found_cgroup_new(const struct cgroup_directory *folder)
 {
     size_t len = strlen(folder->path);
-    struct finding *finding = malloc(sizeof(*finding) + len + 1);
+    struct found_cgroup *found = malloc(sizeof(*found) + len + 1);
 
-    if (!finding)
+    if (!found)
         return NULL;
-    *finding = (struct finding){*folder};
-    finding->folder.above = NULL;
-    finding->folder.path = memcpy(finding->path, folder->path, len + 1);
+    *found = (struct found_cgroup){*folder};
+    found->folder.above = NULL;
+    found->folder.path = memcpy(found->path, folder->path, len + 1);
     if (*folder->layout.unit)
-        finding->folder.layout.unit = finding->path + (folder->layout.unit - folder->path);
-    return finding;
+        found->folder.layout.unit = found->path + (folder->layout.unit - folder->path);
+    return found;
 }
 
-static void free_findings(struct finding **list)
+static void free_found(struct found_cgroup **list)
 {
-    for (struct finding *one; (one = *list);) {
+    for (struct found_cgroup *one; (one = *list);) {
         *list = one->next;
         free(one->identity);
         free(one);
@@ -67,7 +59,7 @@ void survey_expect_successor(struct survey *survey, const struct cgroup_identity
     buf_put(&survey->successors, &key, sizeof(key));
 }
 
-static bool has_room_for(const struct survey *survey, const struct cgroup_folder *folder)
+static bool has_room_for(const struct survey *survey, const struct cgroup_directory *folder)
 {
     if (survey->room == 0 || survey->room > survey->reserve)
         return survey->room > 0;
@@ -88,13 +80,13 @@ void survey_plan_walk(struct survey *survey, bool is_partial)
 {
     survey->is_partial = is_partial && survey->route.len > 0 && survey->route.error == 0;
     if (survey->is_partial)
-        qsort(survey->route.data, survey->route.len / sizeof(uint64_t), sizeof(uint64_t), compare_ids);
+        qsort(survey->route.data, survey->route.len / sizeof(uint64_t), sizeof(uint64_t), compare_u64);
 }
 
 bool survey_will_enter(const struct survey *survey, uint64_t id)
 {
     return !survey->is_partial ||
-           bsearch(&id, survey->route.data, survey->route.len / sizeof(id), sizeof(id), compare_ids) != NULL;
+           bsearch(&id, survey->route.data, survey->route.len / sizeof(id), sizeof(id), compare_u64) != NULL;
 }
 
 static bool choose(void *survey, uint64_t id)
@@ -103,7 +95,7 @@ static bool choose(void *survey, uint64_t id)
 }
 
 /* A cgroup that is known keeps its place, however many new ones there are. */
-static void visit(void *context, const struct cgroup_folder *folder)
+static void visit(void *context, const struct cgroup_directory *folder)
 {
     struct survey *survey = context;
     struct known_cgroup *known = known_cgroups_find(survey->known, folder->id);
@@ -113,25 +105,25 @@ static void visit(void *context, const struct cgroup_folder *folder)
     if (known && !known->wants_folder)
         return;
 
-    struct finding *finding = known || has_room_for(survey, folder) ? finding_new(folder) : NULL;
-    if (!finding) {
+    struct found_cgroup *found = known || has_room_for(survey, folder) ? found_cgroup_new(folder) : NULL;
+    if (!found) {
         survey->n_unlisted++;
         return;
     }
     survey->room -= !known;
-    for (const struct cgroup_folder *step = folder; step; step = step->above)
+    for (const struct cgroup_directory *step = folder; step; step = step->above)
         buf_put(&survey->next_route, &step->id, sizeof(step->id));
     if (known ? known->wants_demand : survey->reads_newborns)
-        finding->demand_ns = hierarchy_demand_ns(survey->namer.hierarchy, folder->path);
-    *survey->last = finding;
-    survey->last = &finding->next;
+        found->demand_ns = hierarchy_demand_ns(survey->namer.hierarchy, folder->path);
+    *survey->last = found;
+    survey->last = &found->next;
 }
 
 static void walk_tree(void *job)
 {
     struct survey *survey = job;
 
-    survey->last = &survey->findings;
+    survey->last = &survey->all_found;
     survey->n_unlisted = 0;
     survey->error = cgroup_walk(survey->namer.hierarchy->path, survey->namer.options, choose, visit, survey);
     buf_free(&survey->route);
@@ -145,7 +137,7 @@ static void identify_pods(void *job)
     const struct survey *survey = job;
     const struct namer namer = {survey->namer.options, survey->namer.hierarchy, &survey->links};
 
-    for (struct finding *pod = survey->pods; pod; pod = pod->next)
+    for (struct found_cgroup *pod = survey->pods; pod; pod = pod->next)
         pod->naming = cgroup_identify(&namer, &pod->folder, pod->age_ns, &pod->identity);
 }
 
@@ -160,8 +152,8 @@ void survey_close(struct survey *survey)
 {
     source_close(&survey->tree_source);
     source_close(&survey->pod_source);
-    free_findings(&survey->findings);
-    free_findings(&survey->pods);
+    free_found(&survey->all_found);
+    free_found(&survey->pods);
     buf_free(&survey->links.items);
     buf_free(&survey->successors);
     buf_free(&survey->route);
@@ -171,10 +163,10 @@ void survey_close(struct survey *survey)
  * match. */
 static void take_pods(struct survey *survey)
 {
-    struct finding *from = survey->findings;
+    struct found_cgroup *from = survey->all_found;
 
-    for (struct finding *pod = survey->pods; pod; pod = pod->next) {
-        struct finding *same = from;
+    for (struct found_cgroup *pod = survey->pods; pod; pod = pod->next) {
+        struct found_cgroup *same = from;
 
         while (same && same->folder.id != pod->folder.id)
             same = same->next;
@@ -188,7 +180,7 @@ static void take_pods(struct survey *survey)
             pod->identity = NULL;
         }
     }
-    free_findings(&survey->pods);
+    free_found(&survey->pods);
     buf_free(&survey->links.items);
 }
 
@@ -196,9 +188,9 @@ void survey_identify(struct survey *survey, const struct kubelet_links *links)
 {
     const struct namer namer = {survey->namer.options, survey->namer.hierarchy, links};
     bool asks = source_is_free(&survey->pod_source);
-    struct finding **last = &survey->pods;
+    struct found_cgroup **last = &survey->pods;
 
-    for (struct finding *one = survey->findings; one; one = one->next) {
+    for (struct found_cgroup *one = survey->all_found; one; one = one->next) {
         const struct known_cgroup *known = known_cgroups_find(survey->known, one->folder.id);
 
         if (known && known->is_settled)
@@ -206,7 +198,7 @@ void survey_identify(struct survey *survey, const struct kubelet_links *links)
         if (!cgroup_identify_reads_files(&namer, &one->folder)) {
             one->is_identified = true;
             one->naming = cgroup_identify(&namer, &one->folder, 0, &one->identity);
-        } else if (asks && (*last = finding_new(&one->folder))) {
+        } else if (asks && (*last = found_cgroup_new(&one->folder))) {
             (*last)->age_ns = known ? clock_now_ns() - known->since_ns : 0;
             last = &(*last)->next;
         }
@@ -220,7 +212,7 @@ void survey_identify(struct survey *survey, const struct kubelet_links *links)
         take_pods(survey);
 }
 
-void survey_free_findings(struct survey *survey)
+void survey_free_found(struct survey *survey)
 {
-    free_findings(&survey->findings);
+    free_found(&survey->all_found);
 }

@@ -20,7 +20,7 @@ struct known_cgroup {
     bool wants_folder, wants_demand, is_present;
 };
 
-/* Sorted by id. */
+/* Sorted by id, which is the first field. */
 struct known_cgroups {
     struct known_cgroup *items;
     size_t n;
@@ -30,13 +30,13 @@ struct known_cgroup *known_cgroups_find(const struct known_cgroups *known, uint6
 void known_cgroups_sort(struct known_cgroups *known);
 
 /* A cgroup that is new, or whose folder was asked for. */
-struct finding {
-    struct cgroup_folder folder;
+struct found_cgroup {
+    struct cgroup_directory folder;
     uint64_t demand_ns, age_ns;
     bool is_identified; /* cgroup_identify has run, and the next two are its results */
     enum naming naming;
     struct cgroup_identity *identity; /* whoever takes it sets this to NULL */
-    struct finding *next;
+    struct found_cgroup *next;
     char path[];
 };
 
@@ -49,16 +49,17 @@ struct survey {
     size_t room, reserve;  /* for new cgroups. The last `reserve` places are for successors */
     struct buf successors; /* of survey_expect_successor */
     bool is_partial;       /* it enters only the directories in `route` */
-    struct buf route;      /* ids. A walk replaces them with those of its findings and of the directories above them */
-    bool reads_newborns;   /* whether to read the demand of new cgroups */
+    struct buf
+        route; /* ids. A walk replaces them with those of the cgroups that it found and of the directories above them */
+    bool reads_newborns; /* whether to read the demand of new cgroups */
     struct buf next_route;
-    struct finding *findings, **last;
+    struct found_cgroup *all_found, **last;
     size_t n_unlisted;
     int error;
 
     /* The job of pod_source. */
     struct kubelet_links links;
-    struct finding *pods;
+    struct found_cgroup *pods;
 };
 
 void survey_open(struct survey *survey, const struct namer *namer, const struct known_cgroups *known);
@@ -74,7 +75,7 @@ void survey_plan_walk(struct survey *survey, bool is_partial);
 /* Whether that walk will come to a cgroup, if it still exists. */
 bool survey_will_enter(const struct survey *survey, uint64_t id);
 
-/* Identifies the findings, as far as that is possible by now. It calls source_finish. */
+/* Identifies the cgroups that were found, as far as that is possible by now. It calls source_finish. */
 void survey_identify(struct survey *survey, const struct kubelet_links *links);
 
-void survey_free_findings(struct survey *survey);
+void survey_free_found(struct survey *survey);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tracepoints count and log cgroups that are made or removed, and a change in that count starts a walk of the tree. It
- * enters only the directories on the way to those cgroups, and to any whose name is still open. The walk gives each
+ * enters only the directories on the way to those cgroups, and to any whose name is not yet final. The walk gives each
  * cgroup its name. The kernel's map then holds, for each cgroup, the number of that name, with which the
  * probes report that it has run, and the slot under which its tasks count:
  *
@@ -71,19 +71,19 @@ void cgroup_tree_close(struct cgroup_tree *tree)
     free(tree->known.items);
 }
 
-static void reconsider(struct walk *walk, struct known_cgroup *known, struct finding *finding)
+static void reconsider(struct walk *walk, struct known_cgroup *known, struct found_cgroup *found)
 {
     struct cgroup_tree *tree = walk->tree;
-    struct cgroup_identity *identity = finding->identity;
+    struct cgroup_identity *identity = found->identity;
 
-    tree->walk_again |= !finding->is_identified || finding->naming == NAMING_NOT_YET;
-    if (!finding->is_identified)
+    tree->walk_again |= !found->is_identified || found->naming == NAMING_NOT_YET;
+    if (!found->is_identified)
         return;
-    finding->identity = NULL;
+    found->identity = NULL;
     known->is_standby = identity && identity->is_standby;
     known->name = identity ? cgroup_names_get(walk->names, identity, known->id) : NULL;
-    tree->unlisted->count += finding->naming >= NAMING_PROVISIONAL && !known->name;
-    known->is_settled = finding->naming == NAMING_NEVER || (finding->naming == NAMING_FINAL && known->name);
+    tree->unlisted->count += found->naming >= NAMING_PROVISIONAL && !known->name;
+    known->is_settled = found->naming == NAMING_NEVER || (found->naming == NAMING_FINAL && known->name);
 }
 
 static void note_presence(struct walk *walk, const struct known_cgroup *known, struct buf *list)
@@ -105,27 +105,27 @@ static void note_presence(struct walk *walk, const struct known_cgroup *known, s
 }
 
 /* The probes could not report what ran in a cgroup before it was found, so this asks the kernel. */
-static void look_at_newborn(const struct walk *walk, struct cgroup_name *name, const struct finding *finding)
+static void look_at_newborn(const struct walk *walk, struct cgroup_name *name, const struct found_cgroup *found)
 {
-    name->is_ripe = name->identity->is_merged || finding->demand_ns >= RIPE_DEMAND_NS;
+    name->is_ripe = name->identity->is_merged || found->demand_ns >= RIPE_DEMAND_NS;
     /* The figure includes the cgroups below, which may have names of their own. */
-    if (finding->demand_ns > 0 && !finding->folder.has_children)
+    if (found->demand_ns > 0 && !found->folder.has_children)
         name->ran_ns = walk->now_ns;
 }
 
-static void take_finding(struct walk *walk, struct finding *finding)
+static void take_found(struct walk *walk, struct found_cgroup *found)
 {
     struct cgroup_tree *tree = walk->tree;
-    const struct cgroup_folder *folder = &finding->folder;
+    const struct cgroup_directory *folder = &found->folder;
     struct known_cgroup *earlier = known_cgroups_find(&tree->known, folder->id);
     struct known_cgroup fresh = {folder->id, folder->parent_id, folder->fallback_id, walk->now_ns,
                                  .goes_last = folder->layout.is_best_effort};
     struct known_cgroup *known = earlier ?: &fresh;
 
     if (!known->is_settled)
-        reconsider(walk, known, finding);
+        reconsider(walk, known, found);
     if (known->name && !known->name->is_ripe && tree->walks > 1)
-        look_at_newborn(walk, known->name, finding);
+        look_at_newborn(walk, known->name, found);
     if (!earlier)
         note_presence(walk, known, &walk->added);
 }
@@ -159,9 +159,9 @@ static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
 
     struct walk walk = {.tree = tree, .names = names, .now_ns = clock_now_ns()};
     tree->walks++;
-    for (struct finding *finding = survey->findings; finding; finding = finding->next)
-        take_finding(&walk, finding);
-    survey_free_findings(survey);
+    for (struct found_cgroup *found = survey->all_found; found; found = found->next)
+        take_found(&walk, found);
+    survey_free_found(survey);
     tree->unlisted->count += survey->n_unlisted;
     if (survey->error < 0 && survey->error != tree->walk_error)
         log_warn("cannot list every cgroup, and those below such a one count under it", "path", tree->hierarchy.path,
@@ -250,7 +250,8 @@ void cgroup_tree_reload(struct cgroup_tree *tree)
     tree->whole_walk_due_ns = 0;
 }
 
-struct cgroup_name *cgroup_tree_name(const struct cgroup_tree *tree, uint64_t id)
+/* NULL if that cgroup has no name of its own. */
+static struct cgroup_name *name_of(const struct cgroup_tree *tree, uint64_t id)
 {
     const struct known_cgroup *known = known_cgroups_find(&tree->known, id);
 
@@ -270,10 +271,10 @@ static uint32_t slot_for(const struct cgroup_tree *tree, const struct known_cgro
     if (own_slot(name) != SLOT_UNKNOWN || known->is_standby || !name->is_ripe)
         return own_slot(name);
 
-    struct cgroup_name *fallback = cgroup_tree_name(tree, known->fallback_id);
+    struct cgroup_name *fallback = name_of(tree, known->fallback_id);
     if (!fallback)
         return SLOT_OTHER;
-    /* The probes' search ends before it gets that far up. */
+    /* The probes mark only the nearest named cgroup as having run, so pass that on to its pod or guest. */
     fallback->ran_ns = MAX(fallback->ran_ns, name->ran_ns ?: name->ran_in_slot_ns);
     /* One that has had series and lost its slot is as good as denied. */
     fallback->is_needed |= name->is_denied || name->life.born_ns != 0;
@@ -288,7 +289,7 @@ void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *na
     }
     for (size_t i = 0; i < tree->known.n; i++) {
         struct known_cgroup *known = &tree->known.items[i];
-        struct cgroup_name *parent = cgroup_tree_name(tree, known->parent_id);
+        struct cgroup_name *parent = name_of(tree, known->parent_id);
         uint32_t entry = known->goes_last ? GOES_LAST : 0;
 
         if (known->name) {

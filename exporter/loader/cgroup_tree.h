@@ -41,6 +41,3 @@ void cgroup_tree_reload(struct cgroup_tree *tree);
 
 /* Writes each cgroup's slot to the kernel's map, and works out which guests and pods are needed. */
 void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns);
-
-/* The name of the cgroup that has this id, or NULL if it has none of its own. */
-struct cgroup_name *cgroup_tree_name(const struct cgroup_tree *tree, uint64_t id);

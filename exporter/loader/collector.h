@@ -77,7 +77,8 @@ struct collector_type {
     void (*half_tick)(struct collector *collector, uint64_t now_ns);
     /* After SIGHUP. The next ticks are to read their files even if those look unchanged. */
     void (*reload)(struct collector *collector);
-    /* Adds its metrics to a scrape, and changes no state. After a failure, whatever it added is discarded. */
+    /* Adds its metrics to a scrape, and changes nothing that another scrape sees. After a failure, whatever it added is
+     * discarded. */
     int (*collect)(struct collector *collector, struct snapshot *snapshot);
     /* Appends the name and then the path of each cgroup that has series, each with its NUL. */
     void (*list_cgroups)(const struct collector *collector, struct buf *out);

@@ -59,7 +59,8 @@ static void take_total(struct cgroup_name *name, const struct name_read *read)
 {
     struct demand *demand = &name->demand;
 
-    /* A late reading is taken only when names next run short. */
+    /* Skip a name that has got a slot since. A late reading is collected only when slots next run short, and may be old
+     * by then. */
     if (name->slot != SLOT_UNKNOWN || clock_now_ns() - read->demand.read_ns > FRESH_NS)
         return;
     if (read->demand.is_of_threads != demand->is_of_threads)

@@ -122,7 +122,7 @@ static size_t count_levels(const struct hierarchy *hierarchy, const char *name)
 {
     size_t n = 0;
 
-    for (const char *at = skip_prefix(name, hierarchy->path) ?: name; *at; at++)
+    for (const char *at = hierarchy_relative(hierarchy, name); *at; at++)
         n += at[0] != '/' && (at[1] == '/' || at[1] == '\0');
     return n;
 }

@@ -155,7 +155,7 @@ int kernel_open(const char *sysfs, struct kernel *ret, struct error *error)
     if (access(BTF_PATH, R_OK) < 0)
         return error_set(error, -ENOENT,
                          "no BTF at " BTF_PATH "; use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and in a container "
-                         "mount that folder");
+                         "mount that directory");
     struct btf *btf = btf__parse_raw(BTF_PATH);
     if (!btf)
         return error_set(error, -EINVAL, "cannot parse the BTF at " BTF_PATH "; build with a newer libbpf");

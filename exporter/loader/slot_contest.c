@@ -3,7 +3,7 @@
  * Any newcomer that has run may take the slot of a name that has never run, that is dead, or that is idle, in that
  * order. The slot of a name that is in use changes hands in three cases:
  *
- * - The newcomer has clearly more demand for CPU time than the holder.
+ * - The newcomer has clearly more demand for CPU time than the incumbent.
  * - The newcomer is needed: it is a guest or pod that stands in for cgroups without a slot, or a merged name.
  * - The newcomer is established, and young names hold more than their share.
  *
@@ -17,7 +17,6 @@
 
 #include "exporter/base/clock.h"
 
-#define YOUNG_NS (30 * NS_PER_SECOND)
 #define YOUNG_SHARE_DIVISOR 4
 
 /* Per second. A smaller difference in demand is not worth a change of series. */
@@ -45,29 +44,25 @@ static bool is_idle(const struct cgroup_name *name, uint64_t now_ns)
     return name->ran_ns == 0 || now_ns - name->ran_ns >= NAME_IDLE_NS;
 }
 
-static bool is_young(const struct cgroup_name *name, uint64_t now_ns)
-{
-    return name->since_ns != 0 && now_ns - name->since_ns < YOUNG_NS;
-}
-
 bool contest_admits(const struct cgroup_name *name, uint64_t now_ns)
 {
     return name->is_ripe && name->dead_since_ns == 0 && (name->is_needed || !name->is_standby) &&
            !is_idle(name, now_ns);
 }
 
-bool contest_can_spare(const struct cgroup_name *holder)
+bool contest_can_spare(const struct cgroup_name *incumbent)
 {
-    return holder->dead_since_ns != 0 || (!lifetime_is_open(&holder->life) && !holder->is_heir && holder->ran_ns == 0);
+    return incumbent->dead_since_ns != 0 ||
+           (!lifetime_is_open(&incumbent->life) && !incumbent->is_heir && incumbent->ran_ns == 0);
 }
 
-static enum standing standing_of(const struct cgroup_name *holder, uint64_t now_ns)
+static enum standing standing_of(const struct cgroup_name *incumbent, uint64_t now_ns)
 {
-    if (contest_can_spare(holder))
-        return lifetime_is_open(&holder->life) ? STANDING_DEAD : STANDING_UNUSED;
-    if (is_idle(holder, now_ns))
+    if (contest_can_spare(incumbent))
+        return lifetime_is_open(&incumbent->life) ? STANDING_DEAD : STANDING_UNUSED;
+    if (is_idle(incumbent, now_ns))
         return STANDING_IDLE;
-    return holder->is_needed ? STANDING_NEEDED : STANDING_IN_USE;
+    return incumbent->is_needed ? STANDING_NEEDED : STANDING_IN_USE;
 }
 
 static int compare(uint64_t one, uint64_t other)
@@ -75,7 +70,7 @@ static int compare(uint64_t one, uint64_t other)
     return (one > other) - (one < other);
 }
 
-static int compare_holders(const void *a, const void *b, void *now_ns)
+static int compare_incumbents(const void *a, const void *b, void *now_ns)
 {
     const struct cgroup_name *one = *(struct cgroup_name *const *)a, *other = *(struct cgroup_name *const *)b;
 
@@ -102,8 +97,9 @@ void contest_sort_newcomers(struct cgroup_name **names, size_t n)
 
 void contest_begin(struct contest *contest)
 {
-    if (contest->n_holders > 0)
-        qsort_r(contest->holders, contest->n_holders, sizeof(struct cgroup_name *), compare_holders, &contest->now_ns);
+    if (contest->n_incumbents > 0)
+        qsort_r(contest->incumbents, contest->n_incumbents, sizeof(struct cgroup_name *), compare_incumbents,
+                &contest->now_ns);
 }
 
 /* Without a wide margin, two names of about equal demand would keep taking the slot from each other. */
@@ -122,47 +118,47 @@ static size_t count_young(const struct contest *contest, const struct cgroup_nam
 {
     size_t n = 0;
 
-    for (size_t i = 0; i < contest->n_holders; i++)
-        n += is_young(contest->holders[i], contest->now_ns) &&
-             (!heavier_than || outweighs(contest->holders[i], heavier_than));
+    for (size_t i = 0; i < contest->n_incumbents; i++)
+        n += cgroup_name_is_young(contest->incumbents[i], contest->now_ns) &&
+             (!heavier_than || outweighs(contest->incumbents[i], heavier_than));
     return n;
 }
 
 static bool wins(const struct contest *contest, const struct cgroup_name *newcomer, enum newcomer_kind kind,
-                 const struct cgroup_name *holder, bool young_are_too_many)
+                 const struct cgroup_name *incumbent, bool young_are_too_many)
 {
-    enum standing standing = standing_of(holder, contest->now_ns);
+    enum standing standing = standing_of(incumbent, contest->now_ns);
 
     if (standing < STANDING_IN_USE)
         return true;
     if (kind == NEWCOMER_NEEDED)
-        return standing != STANDING_NEEDED && (holder->has_fallback || holder->demand.per_second_ns < BUSY_NS);
+        return standing != STANDING_NEEDED && (incumbent->has_fallback || incumbent->demand.per_second_ns < BUSY_NS);
     if (standing == STANDING_NEEDED && newcomer->demand.per_second_ns < BUSY_NS)
         return false;
     if (kind == NEWCOMER_YOUNG)
-        return outweighs(newcomer, holder) && count_young(contest, holder) < young_share(contest);
-    return outweighs(newcomer, holder) ||
-           (young_are_too_many && standing != STANDING_NEEDED && is_young(holder, contest->now_ns));
+        return outweighs(newcomer, incumbent) && count_young(contest, incumbent) < young_share(contest);
+    return outweighs(newcomer, incumbent) ||
+           (young_are_too_many && standing != STANDING_NEEDED && cgroup_name_is_young(incumbent, contest->now_ns));
 }
 
 struct cgroup_name *contest_enter(struct contest *contest, struct cgroup_name *newcomer)
 {
-    enum newcomer_kind kind = is_young(newcomer, contest->now_ns) ? NEWCOMER_YOUNG : NEWCOMER_ESTABLISHED;
+    enum newcomer_kind kind = cgroup_name_is_young(newcomer, contest->now_ns) ? NEWCOMER_YOUNG : NEWCOMER_ESTABLISHED;
 
     kind = newcomer->is_needed ? NEWCOMER_NEEDED : kind;
     if (contest->is_closed[kind])
         return NULL;
 
     bool young_are_too_many = count_young(contest, NULL) > young_share(contest);
-    for (size_t i = 0; i < contest->n_holders; i++) {
-        struct cgroup_name *holder = contest->holders[i];
+    for (size_t i = 0; i < contest->n_incumbents; i++) {
+        struct cgroup_name *incumbent = contest->incumbents[i];
 
-        if (holder->is_heir)
+        if (incumbent->is_heir)
             continue;
-        if (wins(contest, newcomer, kind, holder, young_are_too_many)) {
-            contest->holders[i] = newcomer;
+        if (wins(contest, newcomer, kind, incumbent, young_are_too_many)) {
+            contest->incumbents[i] = newcomer;
             newcomer->is_heir = true;
-            return holder;
+            return incumbent;
         }
         if (kind == NEWCOMER_YOUNG) /* it may challenge only the lightest, or it would displace another busy one */
             break;

@@ -3,23 +3,6 @@
 
 #include "exporter/base/util.h"
 
-static const struct family *find_family(const struct snapshot *snapshot, const char *name)
-{
-    const struct family *family = snapshot->first;
-
-    while (family && !streq(family->metric->name, name))
-        family = family->next;
-    return family;
-}
-
-const char *growth_label(const struct series *series, const char *name)
-{
-    for (const struct labels *label = series->labels; label; label = label->parent)
-        if (streq(label->name, name))
-            return label->value;
-    return "";
-}
-
 /* Ignores `comm`, because a task that has changed its name is still the same task. */
 static bool same_labels(const struct labels *a, const struct labels *b)
 {
@@ -74,7 +57,7 @@ static void add_growth(struct family *growth, const struct series *now, const st
 
 struct series *growth_of(struct snapshot *later, const struct snapshot *earlier, const char *name)
 {
-    const struct family *now = find_family(later, name), *then = find_family(earlier, name);
+    const struct family *now = snapshot_find(later, name), *then = snapshot_find(earlier, name);
     const struct series *last = NULL;
 
     if (!now)

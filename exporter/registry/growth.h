@@ -4,9 +4,6 @@
 
 #include "metrics/snapshot.h"
 
-/* Returns the label's value, or "" if the series has no such label. */
-const char *growth_label(const struct series *series, const char *name);
-
 /*
  * Lists how far each series of a family has grown since `earlier`. A gauge keeps its value. The list belongs to
  * `later`.

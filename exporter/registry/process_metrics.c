@@ -7,8 +7,8 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/file.h"
+#include "exporter/base/proc_stat.h"
 #include "exporter/base/util.h"
-#include "exporter/registry/proc_stat.h"
 
 static const struct metric cpu_time = {METRIC_COUNTER, "process_cpu_seconds_total", "User and system CPU time."};
 static const struct metric open_fds = {METRIC_GAUGE, "process_open_fds", "Open file descriptors."};
@@ -62,8 +62,8 @@ void process_metrics_add(struct snapshot *snapshot)
     if (getrlimit(RLIMIT_AS, &limit) == 0)
         snapshot_add(snapshot, &max_memory, NULL, limit.rlim_cur);
     if (file_read(&stat, "/proc/self/stat") == 0) {
-        snapshot_add(snapshot, &virtual_memory, NULL, (uint64_t)proc_stat_field(stat.data, PROC_STAT_VSIZE));
+        snapshot_add(snapshot, &virtual_memory, NULL, proc_stat_number(stat.data, PROC_STAT_VSIZE));
         snapshot_add(snapshot, &resident_memory, NULL,
-                     (uint64_t)(proc_stat_field(stat.data, PROC_STAT_RSS) * sysconf(_SC_PAGESIZE)));
+                     (uint64_t)(proc_stat_number(stat.data, PROC_STAT_RSS) * sysconf(_SC_PAGESIZE)));
     }
 }

@@ -64,11 +64,11 @@ void recorder_put(struct history *history, struct snapshot *later, const struct 
     for (size_t i = 0; i < ARRAY_SIZE(recorded); i++) {
         for (const struct series *one = growth_of(later, earlier, recorded[i].metric); one; one = one->next) {
             struct activity activity = {recorded[i].subject};
-            const char *name = recorded[i].name ?: growth_label(one, recorded[i].label);
+            const char *name = recorded[i].name ?: series_label(one, recorded[i].label);
 
             if (!read_series(&activity, recorded[i].reading, one, now_ns))
                 continue;
-            activity.name = history_word(history, streq(growth_label(one, "priority"), "low") ? "low_priority" : name);
+            activity.name = history_word(history, streq(series_label(one, "priority"), "low") ? "low_priority" : name);
             history_put(history, &activity);
         }
     }

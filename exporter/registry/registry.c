@@ -4,10 +4,11 @@
  * not wait a whole second, such as finding new cgroups. Every second beat then also runs its tick, the once-a-second
  * update. The first beat comes right after the start and includes a tick, so the first scrape already has data.
  *
- * Collectors change their state only in those two calls. A scrape, which runs on an HTTP thread, only reads, so any
- * number of scrapers see the same counters. One lock is held for a whole beat, scrape, pause or collector's route, and
- * so collectors need no locking of their own. The exception is a route marked is_slow, which would hold up everything
- * else. A scrape copies its values into a snapshot, which is encoded and sent after the lock is released.
+ * Collectors change their state only in those two calls. A scrape, which runs on an HTTP thread, only moves growth into
+ * the totals, so any number of scrapers see the same counters. One lock is held for a whole beat, scrape, pause or
+ * collector's route, and so collectors need no locking of their own. The exception is a route marked is_slow, which
+ * would hold up everything else. A scrape copies its values into a snapshot, which is encoded and sent after the lock
+ * is released.
  *
  * Nothing that can block runs under the lock. Files are read on the threads of base/source.h, and a beat releases the
  * lock while it waits for one. The main thread can still be kept off its CPU. Its figures are then stale, and if it
@@ -159,7 +160,7 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
-int registry_verdict(const struct registry *registry, struct error *error)
+int registry_check_started(const struct registry *registry, struct error *error)
 {
     const struct collector *failed = NULL;
     bool any_running = false;
@@ -281,14 +282,16 @@ const struct collector *registry_find_essential_down(const struct registry *regi
     return NULL;
 }
 
+/* A process that was stopped finds its deadline passed and its tick old. So the tick must be old before the wait. */
 bool registry_lock(struct registry *registry)
 {
-    do {
-        struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
+    for (bool was_stale = false; !was_stale;) {
+        was_stale = registry_is_stale(registry);
 
+        struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
         if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0)
             return true;
-    } while (!registry_is_stale(registry));
+    }
     return false;
 }
 

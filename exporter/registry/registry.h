@@ -30,13 +30,13 @@ struct registry {
 
 /*
  * Tries to start every selected collector. It fails only for a problem that affects them all, such as missing BTF.
- * registry_verdict reports the failures of single collectors.
+ * registry_check_started reports the failures of single collectors.
  */
 int registry_new(const struct options *options, struct registry **ret, struct error *error);
 void registry_free(struct registry *registry);
 
 /* Returns 0 if at least one collector runs, and so does every one that the user asked for. */
-int registry_verdict(const struct registry *registry, struct error *error);
+int registry_check_started(const struct registry *registry, struct error *error);
 
 #define REGISTRY_BEAT_NS (NS_PER_SECOND / 2)
 

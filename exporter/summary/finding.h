@@ -6,6 +6,7 @@
 #include "exporter/history/activity.h"
 #include "metrics/buf.h"
 
+#define FINDINGS_MAX 20
 #define FINDING_CULPRITS_MAX 6
 
 enum level {
@@ -34,7 +35,7 @@ enum measuring {
     STATE_MEASURING,
     STATE_PAUSED,
     STATE_STALE,
-    STATE_OFF, /* the sched collector is */
+    STATE_OFF, /* the sched collector is switched off */
     STATE_DOWN,
 };
 
@@ -81,6 +82,20 @@ struct finding {
     struct buf headline, text;
     struct cure cure;
 };
+
+struct summary {
+    const struct situation *situation;
+    enum level level;
+    const char *headline;
+    struct buf notes; /* lines on what limits this summary */
+    size_t n_findings, n_more;
+    struct finding findings[FINDINGS_MAX];
+    int error;
+};
+
+/* Does nothing for one that is listed already, or if the list is full. */
+void finding_add_culprit(struct finding *finding, const char *name);
+bool finding_has_culprit(const struct finding *finding, const char *name);
 
 extern const char *const level_names[];
 extern const char *const finding_cause_names[N_FINDING_CAUSES];

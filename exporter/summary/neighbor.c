@@ -10,6 +10,7 @@
 
 #include "exporter/base/util.h"
 #include "exporter/summary/explain.h"
+#include "exporter/summary/lookup.h"
 #include "exporter/summary/rivals.h"
 #include "exporter/summary/verdicts.h"
 #include "exporter/summary/wording.h"
@@ -205,7 +206,7 @@ static void limit_rival(const struct contest *contest, const struct rival *rival
     } else if (terms_manager(path, len) == MANAGER_KUBELET) {
         terms_advise(cure, "Give @ a CPU limit, or move it to another node.", &rival->cgroup);
         /* A resize may not change the pod's class, nor put a limit below the request. */
-        if (strstr(path, "burstable"))
+        if (streq(cgroup_qos(path), "burstable"))
             terms_resize_pod(cure, &rival->cgroup, RESIZED_LIMIT, MAX(cpus, 1.1 * requested_cpus(contest, path)));
     } else if (!is_around_victim && (has_quota || terms_manager(path, len) != MANAGER_NONE)) {
         terms_advise(cure, "Limit @ to a quarter of the CPU time that it uses, or move it.", &rival->cgroup);
@@ -249,7 +250,7 @@ static void advise_request(const struct contest *contest, struct cure *cure)
                       MIN((double)settings->n_cpus / 2, MAX(REQUEST_FACTOR * present, 1)));
 
     /* A guaranteed pod's limit must go on matching its request. */
-    if (terms_is_guaranteed(contest->path)) {
+    if (streq(cgroup_qos(contest->path), "guaranteed")) {
         terms_advise(cure, "Raise the CPU request and limit of @, here and in the template of its pod.",
                      contest->victim);
         if (cpus >= 2 * present)
@@ -257,7 +258,7 @@ static void advise_request(const struct contest *contest, struct cure *cure)
     } else {
         cpus = limit > 0 ? MIN(cpus, limit) : cpus;
         terms_advise(cure, "Raise the CPU request of @, here and in the template of its pod.", contest->victim);
-        if (cpus >= 2 * present && strstr(contest->path, "burstable"))
+        if (cpus >= 2 * present && streq(cgroup_qos(contest->path), "burstable"))
             terms_resize_pod(cure, contest->victim, RESIZED_REQUEST, cpus);
     }
     if (terms_manager(contest->path, contest->branch_len) != MANAGER_KUBELET)

@@ -5,6 +5,7 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
+#include "exporter/summary/lookup.h"
 #include "exporter/summary/verdicts.h"
 #include "exporter/summary/wording.h"
 
@@ -68,7 +69,7 @@ static void note_missed_objective(struct summary *summary)
     add_note(summary, "");
 }
 
-/* No service need be on that CPU. */
+/* A storm on a CPU that runs no service gives no finding. */
 static void note_softirq_storm(struct summary *summary)
 {
     const struct window *window = summary->situation->window;

@@ -2,7 +2,7 @@
 /* The sentences beside the findings: what limits a summary, and why an alert about the whole node may have fired. */
 #pragma once
 
-#include "exporter/summary/summary.h"
+#include "exporter/summary/finding.h"
 
 /* Call once the findings are made. */
 void notes_add(struct summary *summary);

@@ -7,6 +7,7 @@
 
 #include "exporter/base/util.h"
 #include "exporter/summary/explain.h"
+#include "exporter/summary/lookup.h"
 #include "exporter/summary/wording.h"
 
 /* An ancestor's quota must be this much fuller to count in place of a nearer one, as a pod's equals its container's. */
@@ -78,7 +79,7 @@ static void cure(const struct situation *situation, struct finding *finding, con
     struct cure *cure = &finding->cure;
 
     terms_list_cgroup(cure, path, fullest);
-    if (terms_manager(path, fullest) == MANAGER_KUBELET && terms_is_guaranteed(path)) {
+    if (terms_manager(path, fullest) == MANAGER_KUBELET && streq(cgroup_qos(path), "guaranteed")) {
         /* Its request must go on matching its limit, and takes room on the node. */
         double most = (double)situation->settings->n_cpus / 2;
 
@@ -90,7 +91,7 @@ static void cure(const struct situation *situation, struct finding *finding, con
     }
     if (terms_manager(path, fullest) == MANAGER_KUBELET) {
         terms_advise(cure, "Raise or remove the CPU limit of @, here and in the template of its pod.", spender);
-        if (strstr(path, "burstable"))
+        if (streq(cgroup_qos(path), "burstable"))
             terms_resize_pod(cure, spender, RESIZED_LIMIT, cpus > 0 ? cpus : (double)situation->settings->n_cpus);
         return;
     }

@@ -7,10 +7,10 @@
 #include "exporter/summary/json.h"
 #include "exporter/summary/render.h"
 #include "exporter/summary/terms.h"
+#include "exporter/summary/verdicts.h"
 #include "metrics/histogram.h"
 
 #define STALLS_SHOWN 20
-#define SLOW_LOG2 (-7)
 
 void render_unix_time(struct buf *out, uint64_t ns)
 {

@@ -22,5 +22,5 @@ bool rival_includes(const struct situation *situation, const struct rival *rival
 /* Whether a name stands for the short-lived cgroups below it, and not for a service. */
 bool rivals_are_unnamed_jobs(const struct situation *situation, const struct activity *cgroup);
 
-/* Any slice but a user's, which stands for the units in it. */
+/* Whether the path is a slice other than user-N.slice. */
 bool rivals_is_slice_of_units(const char *path);

@@ -7,18 +7,6 @@
 
 #include "exporter/summary/finding.h"
 
-#define FINDINGS_MAX 20
-
-struct summary {
-    const struct situation *situation;
-    enum level level;
-    const char *headline;
-    struct buf notes; /* lines on what limits this summary */
-    size_t n_findings, n_more;
-    struct finding findings[FINDINGS_MAX];
-    int error;
-};
-
 /* Asks for the settings that summary_make may need. The situation's own are not used. */
 void summary_want_settings(const struct situation *situation, struct settings *settings);
 

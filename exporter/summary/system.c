@@ -5,6 +5,7 @@
 
 #include "exporter/base/util.h"
 #include "exporter/summary/explain.h"
+#include "exporter/summary/lookup.h"
 #include "exporter/summary/verdicts.h"
 #include "exporter/summary/wording.h"
 

@@ -9,7 +9,6 @@
 #include "exporter/cgroup/layout.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define SHORT_ID_LEN 12
 #define DEFAULT_PERIOD_US 100000
 #define MIN_QUOTA_US 1000
 
@@ -61,11 +60,6 @@ static struct managed identify(const char *whole, size_t len)
 enum manager terms_manager(const char *path, size_t len)
 {
     return identify(path, len).manager;
-}
-
-bool terms_is_guaranteed(const char *path)
-{
-    return !strstr(path, "burstable") && !strstr(path, "besteffort");
 }
 
 void terms_put_path_title(struct buf *out, const char *path, size_t len)
@@ -259,7 +253,7 @@ void terms_set_memory_high(struct cure *cure, const struct settings *settings, c
     add_change(cure, &settings->names, path, len, &change);
 }
 
-bool terms_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus)
+void terms_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus)
 {
     char namespace[64], pod[254], name[64];
     int end = 0;
@@ -267,7 +261,7 @@ bool terms_resize_pod(struct cure *cure, const struct activity *container, unsig
     /* Kubernetes allows no other characters in these names, so they need no quotes. */
     if (sscanf(container->name, "k8s/%63[a-z0-9-]/%253[a-z0-9.-]/%63[a-z0-9-]%n", namespace, pod, name, &end) != 3 ||
         container->name[end] != '\0' || namespace[0] == '-' || pod[0] == '-')
-        return false;
+        return;
     buf_printf(&cure->commands,
                "kubectl -n %s patch pod %s --subresource resize -p "
                "'{\"spec\":{\"containers\":[{\"name\":\"%s\",\"resources\":{",
@@ -279,7 +273,6 @@ bool terms_resize_pod(struct cure *cure, const struct activity *container, unsig
         buf_printf(&cure->commands, "\"limits\":{\"cpu\":\"%.0fm\"}", 1000 * cpus);
     buf_puts(&cure->commands, "}}]}}'");
     buf_putc(&cure->commands, '\0');
-    return true;
 }
 
 void terms_for_threads(struct cure *cure, const struct settings *settings, const struct activity *cgroup, uint64_t pid,

@@ -20,9 +20,6 @@ enum manager {
 
 enum manager terms_manager(const char *path, size_t len);
 
-/* For the path of a pod or of a container in one. */
-bool terms_is_guaranteed(const char *path);
-
 /* What a person calls it, such as "db.service". Neither is quoted. */
 void terms_put_title(struct buf *out, const struct activity *cgroup);
 void terms_put_path_title(struct buf *out, const char *path, size_t len);
@@ -50,8 +47,8 @@ enum resized {
     RESIZED_LIMIT = 2,
 };
 
-/* Sets a container's CPU request, its limit or both. Returns false if its names are unknown. */
-bool terms_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus);
+/* Sets a container's CPU request, its limit or both. Does nothing if its names are unknown. */
+void terms_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus);
 
 /* Runs `program`, which takes a thread's id last, for all of a cgroup's threads or else for those of `pid`. */
 void terms_for_threads(struct cure *cure, const struct settings *settings, const struct activity *cgroup, uint64_t pid,

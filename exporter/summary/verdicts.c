@@ -33,7 +33,6 @@
 #define SPARE_CPU_ODDS 9
 
 #define MS_LOG2 (-10)
-#define SLOW_LOG2 (-7)
 #define MS_US 1000
 
 #define LONG_STARVED_US (5 * US_PER_SECOND)

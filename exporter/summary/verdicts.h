@@ -4,6 +4,9 @@
 
 #include "exporter/summary/finding.h"
 
+/* A wait above 2^-7 s, or 7.8 ms, is slow. */
+#define SLOW_LOG2 (-7)
+
 /* The default of sched:realtime:seconds. */
 #define FROZEN_US (US_PER_SECOND / 10)
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "exporter/base/file.h"
+#include "exporter/base/proc_stat.h"
 #include "exporter/base/util.h"
 #include "exporter/symbols/perf_map.h"
 #include "exporter/symbols/regular_file.h"
@@ -149,19 +150,15 @@ struct process *processes_get(struct processes *processes, uint32_t pid)
     return process;
 }
 
-/* Fields 26 to 28 of /proc/PID/stat. The name before them may have spaces and parentheses in it. */
 static void read_image(const char *procfs, struct process *process)
 {
     AUTO_BUF text = {0};
-    char *at = file_read(&text, "%s/%u/stat", procfs, process->pid) == 0 ? strrchr(text.data, ')') : NULL;
 
-    for (int field = 3; at && field <= 26; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    if (file_read(&text, "%s/%u/stat", procfs, process->pid) < 0)
         return;
-    process->start_code = strtoull(at, &at, 10);
-    process->end_code = strtoull(at, &at, 10);
-    process->start_stack = strtoull(at, &at, 10);
+    process->start_code = proc_stat_number(text.data, PROC_STAT_START_CODE);
+    process->end_code = proc_stat_number(text.data, PROC_STAT_END_CODE);
+    process->start_stack = proc_stat_number(text.data, PROC_STAT_START_STACK);
 }
 
 static void read_mappings(struct processes *processes, uint32_t pid, struct buf *ret)

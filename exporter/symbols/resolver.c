@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/symbols/resolver.h"
 
+#include "exporter/base/file.h"
 #include "exporter/base/util.h"
 #include "exporter/symbols/demangle.h"
 #include "exporter/symbols/kallsyms.h"
@@ -101,7 +102,6 @@ static void offer(struct resolver *resolver, uint64_t start, uint64_t size, cons
 
 struct kernel_pass {
     struct resolver *resolver;
-    bool has_addresses;
     uint64_t held_start;
     char held_name[512], held_module[64];
 };
@@ -126,19 +126,17 @@ static void offer_kernel_symbol(void *context, const struct kernel_symbol *symbo
     offer_held(pass, symbol->address);
     /* These mark where a section starts, at the address of its first function. */
     pass->held_start = has_suffix(symbol->name, "_text_start") ? 0 : symbol->address;
-    pass->has_addresses |= symbol->address != 0;
     memccpy(pass->held_name, symbol->name, '\0', sizeof(pass->held_name) - 1);
     memccpy(pass->held_module, symbol->module ? symbol->module : "", '\0', sizeof(pass->held_module) - 1);
 }
 
-bool resolver_read_kernel(struct resolver *resolver, FILE *kallsyms)
+void resolver_read_kernel(struct resolver *resolver, FILE *kallsyms)
 {
     struct kernel_pass pass = {.resolver = resolver};
 
     sort(resolver);
     kallsyms_visit_stream(kallsyms, offer_kernel_symbol, &pass);
     offer_held(&pass, 0);
-    return pass.has_addresses;
 }
 
 static void offer_elf_function(void *context, const struct elf_function *function)
@@ -189,12 +187,9 @@ static void offer_compiled_code(void *context, uint64_t start, uint64_t size, co
 
 void resolver_read_perf_map(struct resolver *resolver, int fd)
 {
-    char path[32];
-
     sort(resolver);
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 
-    FILE *map = resolver->entries.len > 0 && fd >= 0 ? fopen(path, "re") : NULL;
+    FILE *map = resolver->entries.len > 0 && fd >= 0 ? fopen(file_link_of(fd).path, "re") : NULL;
     if (!map)
         return;
     perf_map_visit(map, offer_compiled_code, resolver);

@@ -15,8 +15,8 @@ struct resolver {
 void resolver_free(struct resolver *resolver);
 void resolver_add(struct resolver *resolver, uint64_t address);
 
-/* Each names the added addresses from one source. The first returns false if the kernel hides its addresses. */
-bool resolver_read_kernel(struct resolver *resolver, FILE *kallsyms);
+/* Each names the added addresses from one source. */
+void resolver_read_kernel(struct resolver *resolver, FILE *kallsyms);
 /* The addresses are offsets in the file. `origin` leads to its debug file. Names are demangled. */
 void resolver_read_elf(struct resolver *resolver, int fd, const struct file_origin *origin);
 void resolver_read_perf_map(struct resolver *resolver, int fd);

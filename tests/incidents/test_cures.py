@@ -327,6 +327,7 @@ def test_a_service_that_memory_high_holds_is_blocked(clinic, node):
     used = int(node.guest.read(f"{victim.cgroup.folder}/memory.current"))
     victim.cgroup.set("memory.high", int(0.95 * used))
     summary, before = clinic.diagnose(node, victim)
+    assert [one["cause"] for one in summary["findings"] if one["cgroup"] == api] == ["blocked"]
     cure(node, first_finding(summary, api, "blocked", "take_profile", [api], mentions=["memory.high"]), victim, before)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.blame import names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.faults import TICK_AGE, stopped, wait_for_tick
@@ -9,7 +10,7 @@ from harness.maps import Entry
 from harness.programs import calls, install
 from harness.wait import wait_for
 from harness.workload import Workload, measure, ready
-from incidents.stage import by_default_on, cpu_1_set_aside, module
+from incidents.stage import by_default_on, cpu_1_set_aside, module, only_on
 
 pytestmark = by_default_on("6.1")
 
@@ -32,6 +33,28 @@ def test_a_starved_tick_shows_its_age_and_no_stale_gauge(guest):
             assert not exporter.scrape().series(OLDEST) and health(exporter) == [503, 503]
         wait_for(lambda: health(exporter) == [200, 200])
         assert exporter.scrape().series(OLDEST)
+
+
+@only_on("6.1")
+@pytest.mark.slow_on("6.1")
+def test_only_the_oldest_waits_have_series_when_a_full_node_starves(guest):
+    def ages():
+        return {one.labels["cgroup"]: one.value
+                for one in exporter.scrape().series("sched_cgroup_runqueue_oldest_wait_seconds")}
+
+    with cpu_1_set_aside(guest), Tree(guest) as full, Exporter(guest) as exporter:
+        # Each stops itself, and starves once it is continued.
+        one = "taskset 2 sh -c 'echo 0 >s$0.service/cgroup.procs; kill -STOP $$' $n"
+        with guest.spawn(f"cd {full.folder}; for n in $(seq 280); do mkdir s$n.service; {one} & done; wait"):
+            wait_for(lambda: len([one for one in names(exporter.scrape()) if f"{full.name}/s" in one]) == 280, 120,
+                     interval=1)
+            with Workload(guest, "spin", seconds=600, cpu=1, policy="fifo") as hog:
+                hog.start()
+                guest.run(f"cd {full.folder}; kill -CONT $(cat s1.service/cgroup.procs)")
+                wait_for(ages, interval=0.5)
+                guest.run(f"cd {full.folder}; kill -CONT $(cat s*.service/cgroup.procs)")
+                shown = wait_for(lambda: len(now := ages()) > 40 and min(now.values()) > 3 and now, interval=1)
+    assert len(shown) <= 220 and f"{full.name}/s1.service" in shown
 
 
 @pytest.mark.parametrize("flag", ["pid", "tid"])

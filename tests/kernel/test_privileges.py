@@ -79,6 +79,11 @@ def test_check_says_what_a_flag_needs(live):
     assert result.status == 1 and "lacks flag --bpf.stats: needs CAP_SYS_ADMIN" in result.stdout
 
 
+def test_check_names_the_flag_that_was_given_once(live):
+    lines = run_exporter(live, "--check", "--count=vfs_read", "--count=vfs_write", wrapper=setpriv(live)).stdout
+    assert lines.count("flag --count: needs CAP_SYS_ADMIN") == 1 and "flag --function" not in lines
+
+
 def test_user_stacks_keep_the_reading_of_processes(live):
     with Exporter(live, "--collector.stacks", "--stacks.user", "--stacks.min-block=1h", "--user=4242") as exporter:
         status = threads_status(exporter)

@@ -183,5 +183,6 @@ def test_the_series_budget_holds_with_every_culprit_place_taken(live):
     assert len(scrape.series("sched_cpu_runqueue_wait_seconds_total")) == 192
     series = sum(not line.startswith("#") for line in scrape.text.splitlines())
     named = len(scrape.series(CULPRIT)) - len(scrape.series(CULPRIT, culprit="rest"))
-    findings = 20
-    assert series - named + scrape.value("sched_exporter_map_capacity", map="culprits") + findings <= 8500
+    findings, realtime_waits, oldest_waits = 20, 16, 16
+    culprits = scrape.value("sched_exporter_map_capacity", map="culprits")
+    assert series - named + culprits + findings + realtime_waits + oldest_waits <= 8500

@@ -4,12 +4,14 @@ import contextlib
 import http.client
 import os
 import re
+import select
 import socket
+import time
 
 import pytest
 
 from harness.blame import names
-from harness.faults import wait_for_tick
+from harness.faults import stopped, wait_for_tick
 from harness.machine import host_can_load_bpf
 from harness.metrics import Scrape
 from harness.wait import wait_for
@@ -19,6 +21,7 @@ pytestmark = pytest.mark.skipif(not host_can_load_bpf(), reason="this machine re
 
 GET = b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"
 CHART_LIMIT_BYTES = 256 << 20
+STALE_SECONDS = 5
 
 
 def make_containers(node, numbers):
@@ -65,6 +68,25 @@ def test_the_health_check_overtakes_scrapes_and_too_many_of_those_are_refused(ex
         assert answered.count(None) > 8
         statuses = [(early or client.recv(12))[-3:] for early, client in zip(answered, clients)]
     assert statuses.count(b"200") >= 16 and b"503" in statuses
+
+
+@pytest.mark.slow_on("host")
+def test_a_request_that_waits_for_the_lock_is_answered_after_the_process_was_stopped(host, exporter):
+    """As when a virtual machine is paused. The tick is then old, but nothing is stuck."""
+    def stop_while_one_waits():
+        with contextlib.ExitStack() as stack:
+            scrapes = ask(stack, exporter, 1)
+            while not select.select(scrapes, [], [], 0)[0]:
+                client = stack.enter_context(host.connect(exporter.port))
+                client.sendall(b"GET /stalls HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
+                if not select.select([client], [], [], 0.005)[0]:
+                    with stopped(host, exporter.process):
+                        time.sleep(STALE_SECONDS + 0.5)
+                    return client.recv(12)
+                client.close()
+
+    assert wait_for(stop_while_one_waits).endswith(b" 200")
+    wait_for(lambda: exporter.request("/-/healthy").status == 200)
 
 
 def test_named_cgroups_keep_their_series_when_there_are_too_many_to_track(host):

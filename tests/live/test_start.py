@@ -65,7 +65,7 @@ def test_a_port_in_use(live):
     (["--web.listen-address=127.0.0.1:65536"], "65536", "HOST:PORT"),
     (["--web.telemetry-path=metrics"], "--web.telemetry-path", "/metrics"),
     (["--web.telemetry-path=/-/ready"], "reserved", "choose another"),
-    (["--path.procfs=/no/such/folder"], "--path.procfs", "a folder that exists"),
+    (["--path.procfs=/no/such/folder"], "--path.procfs", "a directory that exists"),
     (["--collector.sched", "--no-collector.sched"], "both on and off", "keep one"),
 ], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
 def test_a_bad_command_line(host, flags, cause, fix):

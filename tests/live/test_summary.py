@@ -9,7 +9,7 @@ import urllib.parse
 import pytest
 
 from harness import procfs
-from harness.blame import DEEP, named
+from harness.blame import DEEP, named, names
 from harness.cgroups import Tree, mount_point
 from harness.exporter import Exporter
 from harness.machine import host_can_load_bpf
@@ -112,6 +112,21 @@ def test_a_slow_scraper_gets_the_findings_of_its_whole_interval(live, tree, cpu)
         wait_for_ticks(exporter, 12)
         assert get(exporter)["findings"] == []
         wait_for(lambda: f'sched_cgroup_finding_info{{cgroup="{api.name}"' in scrape(), 5, interval=0.5)
+
+
+@pytest.mark.slow_on("host", "6.1")
+def test_a_service_that_loses_its_name_and_returns_has_both_of_its_lives(live, tree, cpu):
+    with Exporter(live, DEEP, "--cgroup.keep=1s", f"--filter.cgroup={tree.name}") as exporter:
+        used = 0
+        for _ in range(2):
+            service, = named(exporter, tree.make("returning.service"))
+            with service.workload("spin", seconds=0.5, cpu=cpu) as spinner:
+                spinner.run()
+            used += service.cpu_seconds()
+            tree.remove("returning.service")
+            wait_for(lambda: service.name not in names(exporter.scrape()), what="its name to end", interval=0.2)
+        [row] = [one for one in get(exporter, seconds=900)["cgroups"] if one["cgroup"] == service.name]
+    assert row["oncpu_seconds"] == pytest.approx(used, rel=0.15)
 
 
 def test_a_quiet_cgroup_is_known_and_has_nothing_to_show(exporter, tree):

@@ -17,7 +17,7 @@ static struct cgroup_name name_of(uint64_t age, uint64_t thousandths)
 }
 
 struct table {
-    struct cgroup_name names[N_SLOTS], *holders[N_SLOTS];
+    struct cgroup_name names[N_SLOTS], *incumbents[N_SLOTS];
     struct contest contest;
 };
 
@@ -26,9 +26,9 @@ static void fill(struct table *table, struct cgroup_name name)
     for (uint32_t i = 0; i < N_SLOTS; i++) {
         table->names[i] = name;
         table->names[i].number = i;
-        table->holders[i] = &table->names[i];
+        table->incumbents[i] = &table->names[i];
     }
-    table->contest = (struct contest){NOW_NS, N_SLOTS, table->holders, N_SLOTS};
+    table->contest = (struct contest){NOW_NS, N_SLOTS, table->incumbents, N_SLOTS};
 }
 
 TEST(the_unused_give_way_first_then_the_dead_then_the_idle_and_nobody_else)
@@ -49,7 +49,7 @@ TEST(the_unused_give_way_first_then_the_dead_then_the_idle_and_nobody_else)
     assert_null(contest_enter(&table.contest, &newcomers[3]));
 }
 
-TEST(only_a_clearly_busier_newcomer_displaces_the_quietest_holder)
+TEST(only_a_clearly_busier_newcomer_displaces_the_quietest_incumbent)
 {
     struct cgroup_name heavy = name_of(500, 300), similar = name_of(500, 290);
     struct table table;
@@ -99,7 +99,7 @@ TEST(a_guest_that_must_stand_in_displaces_a_unit_that_can_fall_back_and_no_busy_
 }
 
 RUN_TESTS(CASE(the_unused_give_way_first_then_the_dead_then_the_idle_and_nobody_else),
-          CASE(only_a_clearly_busier_newcomer_displaces_the_quietest_holder),
+          CASE(only_a_clearly_busier_newcomer_displaces_the_quietest_incumbent),
           CASE(busy_young_names_take_only_a_quarter_of_the_slots),
           CASE(a_quiet_service_wins_a_slot_back_from_a_table_full_of_jobs),
           CASE(a_guest_that_must_stand_in_displaces_a_unit_that_can_fall_back_and_no_busy_service))

@@ -108,7 +108,7 @@ TEST(mistakes_name_their_fix)
         {"--report=1e3s", "such as 1.5s"},
         {"--report=99999999999999h", "such as 1.5s"},
         {"--report.by=pid", "add --report"},
-        {"--path.procfs=/dev/null", "folder"},
+        {"--path.procfs=/dev/null", "directory"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

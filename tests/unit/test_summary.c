@@ -122,7 +122,7 @@ static const struct row {
      {{CGROUP("/", .figures = {5 * S, .neighbor_us = 5 * S}, .buckets[MS_3] = 1500, .culprits = {{API, 5 * S}}),
        CGROUP(API, .figures = {15 * S})}},
      "warn neighbor / <" API "> limit_culprit [" API "]",
-     "",
+     "the root cgroup lost 50%",
      ""},
     {"a batch job whose weight is low on purpose",
      {{CGROUP(BUILD, .figures = {S, .neighbor_us = 9 * S}, .buckets[MS_3] = 300, .culprits = {{API, 9 * S}})},

@@ -100,10 +100,8 @@ static int open_binary(const struct options *options, struct binary *binary)
 
 void binary_end_reading(struct binary *binary)
 {
-    char path[32];
+    int fd = open(file_link_of(binary->fd).path, O_PATH | O_CLOEXEC);
 
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", binary->fd);
-    int fd = open(path, O_PATH | O_CLOEXEC);
     if (fd >= 0) {
         close(binary->fd);
         binary->fd = fd;
@@ -159,7 +157,7 @@ int binary_find(const struct options *options, const char *name, struct binary *
         for (size_t i = 0; r == 0 && i < ARRAY_SIZE(search_directories); i++)
             r = search_directory(options, search_directories[i], name, binary, error);
         if (r == 0 && binary->fd < 0)
-            return error_set(error, -ENOENT, "no library or program %s in the usual folders; give its path", name);
+            return error_set(error, -ENOENT, "no library or program %s in the usual directories; give its path", name);
         return r;
     }
 

@@ -3,6 +3,7 @@
 
 #include "exporter/base/file.h"
 #include "exporter/base/log.h"
+#include "exporter/base/proc_stat.h"
 #include "exporter/base/task.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/filter.h"
@@ -17,7 +18,7 @@ static bool has_lost_its_thread(const struct options *options)
 
     int r = file_read(&stat, "%s/%d/stat", options->procfs, filter_only_pid(options));
     return !task_exists((uint32_t)filter_only_pid(options)) ||
-           (r == 0 && strstr(stat.data, ")") && skip_prefix(strrchr(stat.data, ')'), ") Z"));
+           (r == 0 && *proc_stat_text(stat.data, PROC_STAT_STATE) == 'Z');
 }
 
 static const char *find_lapse(const struct options *options, const struct target *target)

@@ -173,12 +173,12 @@ int attach_kprobe(const struct attachment *attachment, const char *function, con
 
 int attach_uprobe(const struct attachment *attachment, const struct user_target *target, int pid)
 {
-    char path[32];
-
     /* Name the file by our descriptor, so that the uprobe goes on the file that we read even if it was replaced. */
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", target->binary.fd);
+    const struct file_link link = file_link_of(target->binary.fd);
+
     return attach_pair(attachment, "uprobe",
-                       (struct perf_event_attr){.uprobe_path = (uintptr_t)path, .probe_offset = target->offset}, pid);
+                       (struct perf_event_attr){.uprobe_path = (uintptr_t)link.path, .probe_offset = target->offset},
+                       pid);
 }
 
 int attach_raw_tracepoint(const struct attachment *attachment, const char *name)

@@ -37,7 +37,7 @@ void busy_threads_close(struct busy_threads *threads)
 /* Takes the part of a slice that lies after `since_ns`, to stand for `weight` such slices. */
 static void add_sample(struct buf *samples, const struct hold *hold, uint64_t since_ns, uint64_t weight)
 {
-    uint64_t length_ns = (uint64_t)hold->length << HOLD_UNIT_SHIFT;
+    uint64_t length_ns = hold_length_ns(hold);
     struct sample sample = {hold->task, length_ns >= LONG_SLICE_NS};
 
     if (hold->task.tid == 0 || hold->until_ns <= since_ns)
@@ -61,7 +61,7 @@ static void sample_cpu(struct busy_threads *threads, unsigned cpu, uint64_t now_
 
     for (uint64_t age = 0; age < n_new; age += stride)
         add_sample(samples, &row->holds[(latest - age) % HOLDS], since_ns, stride);
-    if ((uint64_t)current.length << HOLD_UNIT_SHIFT >= LONG_SLICE_NS)
+    if (hold_length_ns(&current) >= LONG_SLICE_NS)
         add_sample(samples, &current, since_ns, 1);
     /* A slice that no scan has seen is taken from the log, once it has ended. */
     if (current.until_ns == 0)

@@ -15,9 +15,6 @@
 /* Interrupts during a slice are known only at its end, so a slice is advanced only where it must be. */
 #define ADVANCED_SLICE_MIN_NS (2 * NS_PER_SECOND)
 
-/* A cgroup that is younger than this may be a short-lived job. */
-#define YOUNG_NS (30 * NS_PER_SECOND)
-
 _Static_assert(N_CAUSES == ACTIVITY_CAUSES && SLOT_BUCKETS == ACTIVITY_BUCKETS, "an activity takes them as they are");
 _Static_assert(offsetof(struct figures, self_us) == offsetof(struct figures, cause_us[CAUSE_SELF]) &&
                    offsetof(struct figures, steal_us) == offsetof(struct figures, cause_us[CAUSE_STEAL]),
@@ -61,11 +58,6 @@ static uint64_t kept_us(uint64_t ns, const struct advance *advance)
     return (uint64_t)((double)ns * advance->kept_share / NS_PER_US);
 }
 
-static bool is_young(const struct cgroup_name *name, uint64_t now_ns)
-{
-    return name->since_ns != 0 && now_ns < name->since_ns + YOUNG_NS;
-}
-
 /* A job counts under the cgroup around it until it has a name, and one that is brief enough never gets any. */
 static void add_culprit(const struct cgroup_activity *recorder, struct activity *victim,
                         const struct cgroup_name *culprit, uint64_t us)
@@ -80,7 +72,7 @@ static void add_culprit(const struct cgroup_activity *recorder, struct activity 
         return;
     if (culprit->has_children || has_suffix(path, ".slice"))
         buf_puts(&around, path);
-    else if (is_young(culprit, recorder->ticked_ns))
+    else if (cgroup_name_is_young(culprit, recorder->ticked_ns))
         buf_put(&around, path, MAX((size_t)(last - path), 1));
     tally_add(TALLIES(victim->jobs), history_word(recorder->history, around.len ? buf_string(&around) : NULL), us);
 }
@@ -188,7 +180,7 @@ static void put_name(struct cgroup_activity *recorder, const struct cgroup_name 
     struct activity activity = {SUBJECT_CGROUP};
     struct advance waits = add_growth(recorder, &activity, name->slot, &sums, running_ns);
     add_blames(recorder, &activity, blames, n_blames, &waits);
-    if (name->dead_since_ns > earlier_tick_ns && is_young(name, name->dead_since_ns))
+    if (name->dead_since_ns > earlier_tick_ns && cgroup_name_is_young(name, name->dead_since_ns))
         activity.flags = ACTIVITY_HAS_ENDED;
     if (recorder->stalls->by_slot[name->slot].long_ongoing_ns > 0) {
         activity.oldest_us = recorder->stalls->oldest_by_slot_ns[name->slot] / NS_PER_US;

@@ -2,9 +2,14 @@
 #include "exporter/collectors/sched/cgroup_metrics.h"
 
 #include "exporter/base/clock.h"
+#include "exporter/base/util.h"
 
-/* One real-time task can stall every cgroup on a node, and a few of those series are enough to raise an alert. */
-#define REALTIME_SERIES_MAX 64
+/*
+ * One real-time task can stall every cgroup on a node. A scrape that passed its sample_limit would then fail when it is
+ * needed most, and a few of those series are enough to raise an alert. Oldest waits also get what culprits leave over.
+ */
+#define REALTIME_SERIES_MAX 16
+#define OLDEST_SERIES_MIN 16
 
 enum {
     WAITS,
@@ -216,11 +221,28 @@ static void add_info(const struct victim *victim)
     family_add(victim->families[INFO], add_label(victim->snapshot, labels, victim->common->no_alias, alias), 1);
 }
 
+/* The age that a slot's oldest wait must pass to get a series. */
+static uint64_t least_oldest_ns(const struct cgroups *cgroups, const struct stalls *stalls)
+{
+    size_t room = OLDEST_SERIES_MIN + cgroups->culprits.n_spare_series;
+    AUTO_BUF ages = {0};
+
+    for (size_t slot = 0; slot < cgroups->slots.n_slots; slot++)
+        if (stalls->oldest_by_slot_ns[slot] > NS_PER_SECOND)
+            buf_put(&ages, &stalls->oldest_by_slot_ns[slot], sizeof(uint64_t));
+
+    size_t n = ages.len / sizeof(uint64_t);
+    if (n <= room)
+        return NS_PER_SECOND;
+    qsort(ages.data, n, sizeof(uint64_t), compare_u64);
+    return ((const uint64_t *)ages.data)[n - room - 1];
+}
+
 void cgroup_metrics_collect(const struct cgroups *cgroups, const struct stalls *stalls, struct snapshot *snapshot)
 {
     const struct common_labels common = render_common_labels(snapshot);
     struct family *families[N_FAMILIES];
-    uint64_t now_ns = clock_now_ns();
+    uint64_t now_ns = clock_now_ns(), least_ns = least_oldest_ns(cgroups, stalls);
     size_t n_realtime = 0;
 
     for (size_t i = 0; i < N_FAMILIES; i++)
@@ -238,7 +260,7 @@ void cgroup_metrics_collect(const struct cgroups *cgroups, const struct stalls *
         add_counters(&victim);
         add_culprits(&victim, CULPRIT_CGROUP);
         add_culprits(&victim, CULPRIT_FAMILY);
-        if (lifetime_is_open(&name->life) && stalls->oldest_by_slot_ns[name->slot] > NS_PER_SECOND)
+        if (lifetime_is_open(&name->life) && stalls->oldest_by_slot_ns[name->slot] > least_ns)
             family_add(families[OLDEST], victim.labels, stalls->oldest_by_slot_ns[name->slot]);
         if (n_realtime < REALTIME_SERIES_MAX)
             n_realtime += add_realtime_wait(&victim, &stalls->evidence, now_ns);

@@ -33,9 +33,6 @@ static const struct ranking_rules rules[N_CULPRIT_KINDS] = {
 #define SERIES_PER_CGROUP 25 /* when none of its culprits is named */
 #define CULPRITS_PER_FURTHER_NAME 3
 
-/* A scraper that comes once a minute has come twice in this time. */
-#define SCRAPED_WITHIN_NS (125 * NS_PER_SECOND)
-
 /* The state of the budget during one tick. */
 struct budget {
     const struct cgroup_names *names;
@@ -277,8 +274,10 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
     }
     buf_free(&culprits->pairs.blames);
 
-    if (budget.n_named + budget.n_just_ended + budget.n_lingering > budget.max_series)
+    int64_t n_spare = budget.max_series - budget.n_named - budget.n_just_ended - budget.n_lingering;
+    if (n_spare < 0)
         stop_lingering(&slots->names);
+    culprits->n_spare_series = (size_t)MAX(n_spare, 0);
     culprits->named_table->capacity = (uint64_t)budget.max_series;
     culprits->named_table->entries = (uint64_t)(budget.n_named + budget.n_just_ended);
 }

@@ -11,6 +11,7 @@ struct culprits {
     const struct cgroup_slots *slots;
     char family_names[N_FAMILY_NUMBERS][sizeof(union family_name) + 1]; /* empty until it is needed */
     struct table_status *named_table, *family_table;
+    size_t n_spare_series; /* of those that culprits may have */
     struct loss *unlisted_families, *unlisted_pairs, *refused;
 };
 

@@ -33,11 +33,6 @@ struct comm_text task_note_comm(const struct task_note *task)
     return comm;
 }
 
-static __u64 hold_length_ns(const struct hold *hold)
-{
-    return (__u64)hold->length << HOLD_UNIT_SHIFT;
-}
-
 static void table_add(struct task_table *table, const struct hold *hold, const struct wait_part *part)
 {
     __u64 from_ns = MAX(hold->until_ns - MIN(hold_length_ns(hold), hold->until_ns), part->from_ns);

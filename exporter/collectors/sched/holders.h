@@ -29,3 +29,8 @@ struct holder_search {
  * unknown.
  */
 struct holder holder_find(const struct holder_search *search, const struct wait_part *part, __u64 wait_ns);
+
+static inline __u64 hold_length_ns(const struct hold *hold)
+{
+    return (__u64)hold->length << HOLD_UNIT_SHIFT;
+}

@@ -90,7 +90,7 @@ void idle_cpus_judge(const struct idle_cpus *cpus, struct example_stall *stall)
     for (unsigned cpu = 0; cpu < cpus->runqueues->object->n_cpus; cpu++) {
         bool is_isolated = CPU_ISSET_S(cpu, SET_SIZE, cpus->lists.isolated);
 
-        /* Isolated CPUs are idle on purpose, for those who are not on one. */
+        /* An idle isolated CPU counts only if the task itself waited on an isolated CPU. */
         if ((is_isolated && !is_on_isolated) || !was_idle(cpus, cpu, stall))
             continue;
         stall->idle_cpu = cpu;

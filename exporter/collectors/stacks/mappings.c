@@ -48,7 +48,7 @@ static void preload_cgroup(struct profile *profile, const struct hierarchy *hier
     AUTO_BUF pids = {0};
     bool goes_on = true;
 
-    buf_printf(&top, "%s/%s", hierarchy->path, skip_prefix(path, hierarchy->path) ?: path);
+    buf_printf(&top, "%s/%s", hierarchy->path, hierarchy_relative(hierarchy, path));
 
     FTS *tree = fts_open((char *[]){(char *)buf_string(&top), NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
@@ -96,13 +96,13 @@ static void rewalk(int program_fd, uint32_t pid)
         continue;
 }
 
-bool mappings_follow(struct profile *profile, int wishes_fd, int rewalk_fd, uint64_t deadline_ns)
+bool mappings_follow(struct profile *profile, int requests_fd, int rewalk_fd, uint64_t deadline_ns)
 {
     bool has_waiting = false;
     __u32 is_wanted;
 
-    for (__u32 pid = 0; bpf_map_get_next_key(wishes_fd, &pid, &pid) == 0;) {
-        if (bpf_map_lookup_elem(wishes_fd, &pid, &is_wanted) < 0 || !is_wanted)
+    for (__u32 pid = 0; bpf_map_get_next_key(requests_fd, &pid, &pid) == 0;) {
+        if (bpf_map_lookup_elem(requests_fd, &pid, &is_wanted) < 0 || !is_wanted)
             continue;
 
         struct process *process = processes_get(&profile->processes, pid);
@@ -111,8 +111,8 @@ bool mappings_follow(struct profile *profile, int wishes_fd, int rewalk_fd, uint
         has_waiting |= process && clock_now_ns() < process->due_ns;
         if (process && clock_now_ns() < process->due_ns)
             continue;
-        /* Cleared first, so that a wish that comes meanwhile is not lost, and one with no room is counted once. */
-        bpf_map_update_elem(wishes_fd, &pid, &(__u32){0}, BPF_EXIST);
+        /* Cleared first, so that a request that comes meanwhile is not lost, and one with no room is counted once. */
+        bpf_map_update_elem(requests_fd, &pid, &(__u32){0}, BPF_EXIST);
         if (!process)
             continue;
         read_and_load(profile, process, deadline_ns);
@@ -122,9 +122,9 @@ bool mappings_follow(struct profile *profile, int wishes_fd, int rewalk_fd, uint
     return has_waiting;
 }
 
-void mappings_read_last(struct profile *profile, int wishes_fd)
+void mappings_read_last(struct profile *profile, int requests_fd)
 {
-    for (__u32 pid = 0; bpf_map_get_next_key(wishes_fd, &pid, &pid) == 0 && !profile_is_cancelled(profile, 0);) {
+    for (__u32 pid = 0; bpf_map_get_next_key(requests_fd, &pid, &pid) == 0 && !profile_is_cancelled(profile, 0);) {
         struct process *process = processes_get(&profile->processes, pid);
 
         if (process)

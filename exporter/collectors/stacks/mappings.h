@@ -8,10 +8,10 @@
 void mappings_preload(struct profile *profile, const struct options *options, const struct hierarchy *hierarchy);
 
 /*
- * Reads the processes that the probe has asked for in the map `wishes_fd`, and runs the program `rewalk_fd` over each,
- * unless that is negative. Returns whether any has to wait.
+ * Reads the processes that the probe has asked for in the map `requests_fd`, and runs the program `rewalk_fd` over
+ * each, unless that is negative. Returns whether any has to wait.
  */
-bool mappings_follow(struct profile *profile, int wishes_fd, int rewalk_fd, uint64_t deadline_ns);
+bool mappings_follow(struct profile *profile, int requests_fd, int rewalk_fd, uint64_t deadline_ns);
 
 /* After the profile: reads each process that has stacks once more, only to name their frames. */
-void mappings_read_last(struct profile *profile, int wishes_fd);
+void mappings_read_last(struct profile *profile, int requests_fd);

@@ -14,11 +14,10 @@
 /* Whether a cgroup is at, above or below one that --filter.cgroup names. */
 static bool can_pass_filter(const struct options *options, const struct hierarchy *hierarchy, const char *name)
 {
-    const char *path = skip_prefix(name, hierarchy->path) ?: name;
+    const char *path = hierarchy_relative(hierarchy, name);
 
     for (size_t i = 0; i < options->filter_cgroups.n; i++) {
-        const char *filter =
-            skip_prefix(options->filter_cgroups.items[i], hierarchy->path) ?: options->filter_cgroups.items[i];
+        const char *filter = hierarchy_relative(hierarchy, options->filter_cgroups.items[i]);
         size_t common = MIN(strlen(path), strlen(filter));
 
         common -= common > 0 && path[common - 1] == '/';

@@ -25,16 +25,16 @@ static bool reads_mappings(const struct collector *collector)
 static int wait_out(struct profile *profile, const struct collector *collector, struct source *files)
 {
     const struct stacks_bpf *bpf = collector->object.bpf;
-    uint64_t end_ns = clock_now_ns() + profile->duration_ns, n_wishes = 0;
+    uint64_t end_ns = clock_now_ns() + profile->duration_ns, n_requests = 0;
     bool reads = reads_mappings(collector), has_waiting = false;
 
     for (uint64_t now_ns; (now_ns = clock_now_ns()) < end_ns;) {
         if (profile_is_cancelled(profile,
                                  (int)MIN((end_ns - now_ns) / 1000000 + 1, has_waiting || !reads ? 20 : POLL_MS)))
             return profile->is_report ? 0 : -ECANCELED;
-        if (!reads || (!has_waiting && n_wishes == bpf->data->n_wishes))
+        if (!reads || (!has_waiting && n_requests == bpf->data->n_requests))
             continue;
-        n_wishes = bpf->data->n_wishes;
+        n_requests = bpf->data->n_requests;
         source_enter(files);
         has_waiting = mappings_follow(profile, bpf_map__fd(bpf->maps.processes),
                                       bpf_program__fd(bpf->progs.profile_rewalk), end_ns);

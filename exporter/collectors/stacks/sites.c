@@ -131,6 +131,39 @@ static void name_new_sites(struct sites *sites)
     sites->resolver = (struct resolver){0};
 }
 
+static int heaviest_first(const void *a, const void *b)
+{
+    uint64_t one = (*(struct site_name *const *)a)->grown_ns, other = (*(struct site_name *const *)b)->grown_ns;
+
+    return (one < other) - (one > other);
+}
+
+/* If there is no memory for the list, a name keeps its time until the next tick. */
+static void rank_names(struct sites *sites, uint64_t now_ns)
+{
+    struct site_name *names = (struct site_name *)sites->names.data;
+    AUTO_BUF list = {0};
+
+    ranking_age(&sites->ranking, now_ns);
+    for (size_t i = 0; i < sites->names.len / sizeof(*names); i++) {
+        struct site_name *name = &names[i];
+
+        if (name->grown_ns == 0 || ranking_add_named(&sites->ranking, &rules, i, name->grown_ns, now_ns))
+            name->grown_ns = 0;
+        else
+            buf_put(&list, &name, sizeof(struct site_name *));
+    }
+
+    struct site_name **unnamed = (struct site_name **)list.data;
+    size_t n = list.len / sizeof(struct site_name *);
+    if (n > 0)
+        qsort(unnamed, n, sizeof(struct site_name *), heaviest_first);
+    for (size_t i = 0; i < n; i++) {
+        ranking_offer(&sites->ranking, &rules, (size_t)(unnamed[i] - names), unnamed[i]->grown_ns, now_ns);
+        unnamed[i]->grown_ns = 0;
+    }
+}
+
 void sites_tick(struct sites *sites)
 {
     read_map(sites);
@@ -138,7 +171,6 @@ void sites_tick(struct sites *sites)
 
     struct known_site *known = (struct known_site *)sites->known.data;
     struct site_name *names = (struct site_name *)sites->names.data;
-    uint64_t now_ns = clock_now_ns();
     for (size_t i = 0; i < sites->table->entries; i++) {
         /* A site keeps its time until its name has come. */
         if (known[i].name == NAME_TO_COME || known[i].name == NAME_ASKED_FOR)
@@ -150,12 +182,7 @@ void sites_tick(struct sites *sites)
         known[i].grown_ns = 0;
     }
 
-    ranking_age(&sites->ranking, now_ns);
-    for (size_t i = 0; i < sites->names.len / sizeof(*names); i++) {
-        if (names[i].grown_ns > 0 && !ranking_add_named(&sites->ranking, &rules, i, names[i].grown_ns, now_ns))
-            ranking_offer(&sites->ranking, &rules, i, names[i].grown_ns, now_ns);
-        names[i].grown_ns = 0;
-    }
+    rank_names(sites, clock_now_ns());
 }
 
 void sites_collect(const struct sites *sites, struct snapshot *snapshot)

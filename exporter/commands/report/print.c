@@ -67,11 +67,11 @@ static void print_each(const struct printer *printer, const char *title, const c
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
     for (const struct ranked_series *one = rank(printer, first, true); one->ns > 0; one++) {
-        const char *comm = growth_label(one->series, "comm");
+        const char *comm = series_label(one->series, "comm");
         struct octaves octaves = {0};
 
         octaves_add(&octaves, one->series->histogram);
-        buf_printf(printer->out, "\n%s %s%s%s", title, growth_label(one->series, label), *comm ? " " : "", comm);
+        buf_printf(printer->out, "\n%s %s%s%s", title, series_label(one->series, label), *comm ? " " : "", comm);
         octaves_print(printer->out, &octaves);
     }
 }
@@ -81,7 +81,7 @@ static void print_counts(const struct printer *printer, const char *title, const
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
     for (const struct ranked_series *one = rank(printer, first, false); one->ns > 0; one++)
-        buf_printf(printer->out, "\n%s %s: %" PRIu64 "\n", title, growth_label(one->series, label), one->ns);
+        buf_printf(printer->out, "\n%s %s: %" PRIu64 "\n", title, series_label(one->series, label), one->ns);
 }
 
 /* A wait or a call enters a histogram only when it ends, so list those that have been going on for a second or more. */
@@ -90,7 +90,7 @@ static void print_stuck(const struct printer *printer, const char *title, const 
     const struct series *first = growth_of(printer->later, printer->earlier, name);
 
     for (const struct ranked_series *one = rank(printer, first, false); one->ns >= NS_PER_SECOND; one++)
-        buf_printf(printer->out, "\n%s%s: %s so far\n", title, growth_label(one->series, label),
+        buf_printf(printer->out, "\n%s%s: %s so far\n", title, series_label(one->series, label),
                    duration_ns(one->ns).text);
 }
 
@@ -136,7 +136,7 @@ static void print_by_comm(const struct printer *printer)
 
         buf_printf(printer->out, "  %9s  %9s  %9" PRIu64 "  %s\n",
                    duration_ns((uint64_t)task->wait->histogram->sum_ns).text, duration_ns(task->oncpu_ns).text,
-                   growth_count(task->wait->histogram), growth_label(task->wait, "id"));
+                   growth_count(task->wait->histogram), series_label(task->wait, "id"));
     }
 }
 
@@ -197,7 +197,7 @@ void report_print_json(struct buf *out, const struct summary *summary, struct sn
         json_open(out, NULL, '{');
         put_label(out, "comm", task->wait, by == REPORT_BY_COMM ? "id" : "comm");
         if (by != REPORT_BY_COMM)
-            json_number(out, by == REPORT_BY_PID ? "pid" : "tid", strtoull(growth_label(task->wait, "id"), NULL, 10));
+            json_number(out, by == REPORT_BY_PID ? "pid" : "tid", strtoull(series_label(task->wait, "id"), NULL, 10));
         json_number(out, "waits", growth_count(task->wait->histogram));
         json_seconds(out, "wait_seconds", (uint64_t)(task->wait->histogram->sum_ns / NS_PER_US));
         json_seconds(out, "oncpu_seconds", task->oncpu_ns / NS_PER_US);

@@ -94,7 +94,7 @@ int report_run(const struct options *options, struct error *error)
 
     int r = registry_new(options, &registry, error);
     if (r == 0)
-        r = registry_verdict(registry, error);
+        r = registry_check_started(registry, error);
     if (r == 0)
         r = startup_end(registry, SIGNALS_REPORTING, error);
     if (r == 0) {
