@@ -103,6 +103,7 @@ def check_servers(scene, servers):
 
         rates = increases(server, at, culprits, "culprit")
         assert sum(rates[name] for name in scene.used) > rates[STEADY] > 0
+        assert all(rates[name] > blamed[name] / 2 for name in scene.used), (rates, blamed)
         assert sum(rates.values()) == pytest.approx(
             increases(server, at, f'{CAUSE}{{cgroup="{VICTIM}"}}', "cause")["neighbor"], rel=0.1)
         check_no_counter_fell(server)
