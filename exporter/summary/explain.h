@@ -2,7 +2,7 @@
 /* Turns a verdict into a finding: its culprits, its text and its cure. Each kind of cause has a file of its own. */
 #pragma once
 
-#include "exporter/summary/terms.h"
+#include "exporter/summary/cure.h"
 
 void explain_neighbor(const struct situation *situation, struct finding *finding);
 void explain_quota(const struct situation *situation, struct finding *finding);

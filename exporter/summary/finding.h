@@ -73,7 +73,7 @@ struct verdict {
 struct cure {
     const char *action;
     struct buf cgroups, commands; /* lines */
-    struct buf advice;            /* harmless even if a shell runs it: see terms.h */
+    struct buf advice;            /* harmless even if a shell runs it: see cure.h */
 };
 
 struct finding {

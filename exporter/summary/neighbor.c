@@ -129,7 +129,7 @@ static void tell_who_spent(const struct contest *contest, struct finding *findin
         weight_at(contest, contest->path, contest->branch_len) == 0)
         return;
     buf_puts(&finding->text, " The weights meet at ");
-    terms_put_path_title(&finding->text, contest->path, contest->branch_len);
+    title_put_path(&finding->text, contest->path, contest->branch_len);
     FOR_EACH_ACTIVITY (one, window, SUBJECT_CGROUP)
         if (one != contest->victim && activity_is_within(one, contest->path, contest->branch_len) &&
             (!spender || one->figures.oncpu_us > spender->figures.oncpu_us))
@@ -171,8 +171,8 @@ static void cure_realtime(const struct contest *contest, struct finding *finding
     buf_printf(&finding->text, " %s (pid %" PRIu64 ") has a real-time priority, so no weight helps against it.",
                holder->comm ?: "That", holder->pid);
     cure->action = "limit_culprit";
-    terms_list_cgroup(cure, culprit.path, strlen(culprit.path));
-    terms_advise(cure, "Take the real-time priority away from @, or give it a CPU of its own.", &culprit);
+    cure_list_cgroup(cure, culprit.path, strlen(culprit.path));
+    cure_advise(cure, "Take the real-time priority away from @, or give it a CPU of its own.", &culprit);
     buf_printf(&cure->commands, "chrt -a -o -p 0 %" PRIu64, holder->pid);
     buf_putc(&cure->commands, '\0');
 }
@@ -200,23 +200,23 @@ static void limit_rival(const struct contest *contest, const struct rival *rival
     bool is_around_victim = cgroup_is_within(contest->path, path, len);
     bool has_quota = settings->cpu.v1 ? weight_at(contest, path, len) > 0 : settings->cpu.directory[0];
 
-    terms_list_cgroup(cure, path, len);
+    cure_list_cgroup(cure, path, len);
     if (rival->is_jobs) {
-        terms_advise(cure, "Start the jobs in @ in a slice of their own, and give that a CPU quota.", &rival->cgroup);
-    } else if (terms_manager(path, len) == MANAGER_KUBELET) {
-        terms_advise(cure, "Give @ a CPU limit, or move it to another node.", &rival->cgroup);
+        cure_advise(cure, "Start the jobs in @ in a slice of their own, and give that a CPU quota.", &rival->cgroup);
+    } else if (manager_of(path, len).manager == MANAGER_KUBELET) {
+        cure_advise(cure, "Give @ a CPU limit, or move it to another node.", &rival->cgroup);
         /* A resize may not change the pod's class, nor put a limit below the request. */
         if (streq(cgroup_qos(path), "burstable"))
-            terms_resize_pod(cure, &rival->cgroup, RESIZED_LIMIT, MAX(cpus, 1.1 * requested_cpus(contest, path)));
-    } else if (!is_around_victim && (has_quota || terms_manager(path, len) != MANAGER_NONE)) {
-        terms_advise(cure, "Limit @ to a quarter of the CPU time that it uses, or move it.", &rival->cgroup);
-        terms_set_quota(cure, settings, path, len, cpus);
+            cure_resize_pod(cure, &rival->cgroup, RESIZED_LIMIT, MAX(cpus, 1.1 * requested_cpus(contest, path)));
+    } else if (!is_around_victim && (has_quota || manager_of(path, len).manager != MANAGER_NONE)) {
+        cure_advise(cure, "Limit @ to a quarter of the CPU time that it uses, or move it.", &rival->cgroup);
+        cure_set_quota(cure, settings, path, len, cpus);
     } else {
         bool is_holder = holder->cgroup && streq(holder->cgroup, rival->cgroup.name);
 
-        terms_advise(cure, "Let the busy threads in @ run only when nothing else wants to, or move them.",
-                     &rival->cgroup);
-        terms_for_threads(cure, settings, &rival->cgroup, is_holder ? holder->pid : 0, "chrt", "-i -p 0");
+        cure_advise(cure, "Let the busy threads in @ run only when nothing else wants to, or move them.",
+                    &rival->cgroup);
+        cure_for_threads(cure, settings, &rival->cgroup, is_holder ? holder->pid : 0, "chrt", "-i -p 0");
     }
 }
 
@@ -251,36 +251,35 @@ static void advise_request(const struct contest *contest, struct cure *cure)
 
     /* A guaranteed pod's limit must go on matching its request. */
     if (streq(cgroup_qos(contest->path), "guaranteed")) {
-        terms_advise(cure, "Raise the CPU request and limit of @, here and in the template of its pod.",
-                     contest->victim);
+        cure_advise(cure, "Raise the CPU request and limit of @, here and in the template of its pod.",
+                    contest->victim);
         if (cpus >= 2 * present)
-            terms_resize_pod(cure, contest->victim, RESIZED_REQUEST | RESIZED_LIMIT, cpus);
+            cure_resize_pod(cure, contest->victim, RESIZED_REQUEST | RESIZED_LIMIT, cpus);
     } else {
         cpus = limit > 0 ? MIN(cpus, limit) : cpus;
-        terms_advise(cure, "Raise the CPU request of @, here and in the template of its pod.", contest->victim);
+        cure_advise(cure, "Raise the CPU request of @, here and in the template of its pod.", contest->victim);
         if (cpus >= 2 * present && streq(cgroup_qos(contest->path), "burstable"))
-            terms_resize_pod(cure, contest->victim, RESIZED_REQUEST, cpus);
+            cure_resize_pod(cure, contest->victim, RESIZED_REQUEST, cpus);
     }
-    if (terms_manager(contest->path, contest->branch_len) != MANAGER_KUBELET)
-        terms_advise_path(
-            cure,
-            " No request counts against the services of the host, so raise the weight of @ too. That puts "
-            "all pods ahead of them, kubelet included.",
-            contest->path, contest->branch_len);
+    if (manager_of(contest->path, contest->branch_len).manager != MANAGER_KUBELET)
+        cure_advise_path(cure,
+                         " No request counts against the services of the host, so raise the weight of @ too. That puts "
+                         "all pods ahead of them, kubelet included.",
+                         contest->path, contest->branch_len);
 }
 
 static void raise_from(const struct contest *contest, size_t len, struct cure *cure)
 {
     const struct cgroup_settings *own = settings_of(contest->situation->settings, contest->path, len);
-    enum manager manager = terms_manager(contest->path, len);
+    enum manager manager = manager_of(contest->path, len).manager;
 
     if (len > contest->branch_len)
         raise_from(contest, cgroup_parent_len(contest->path, len), cure);
-    terms_list_cgroup(cure, contest->path, len);
+    cure_list_cgroup(cure, contest->path, len);
     /* Where a cgroup lacks the controller, only its manager can add that. */
     if (manager != MANAGER_KUBELET && own->weight < WEIGHT_MAX &&
         (own->weight > 0 || !own->exists || manager != MANAGER_NONE))
-        terms_set_weight(cure, contest->situation->settings, contest->path, len, WEIGHT_MAX);
+        cure_set_weight(cure, contest->situation->settings, contest->path, len, WEIGHT_MAX);
 }
 
 static void cure_by_weight(const struct contest *contest, struct finding *finding)
@@ -308,13 +307,13 @@ static void cure_by_weight(const struct contest *contest, struct finding *findin
     struct cure *cure = &finding->cure;
     cure->action = "raise_weight";
     raise_from(contest, strlen(contest->path), cure);
-    if (terms_manager(contest->path, strlen(contest->path)) == MANAGER_KUBELET) {
+    if (manager_of(contest->path, strlen(contest->path)).manager == MANAGER_KUBELET) {
         advise_request(contest, cure);
         return;
     }
-    terms_advise(cure, "Raise the CPU weight of @", contest->victim);
+    cure_advise(cure, "Raise the CPU weight of @", contest->victim);
     if (contest->branch_len < strlen(contest->path))
-        terms_advise_path(cure, ", and of each cgroup above it up to @", contest->path, contest->branch_len);
+        cure_advise_path(cure, ", and of each cgroup above it up to @", contest->path, contest->branch_len);
     buf_putc(&cure->advice, '.');
     if (finding->verdict.is_batch && least <= WEIGHT_DEFAULT / 10)
         withhold_commands(finding, " But it looks like a batch job whose weight is low on purpose.");
@@ -330,12 +329,12 @@ static void cure_under_bpf_scheduler(const struct contest *contest, struct findi
                contest->situation->settings->bpf_scheduler);
     cure->action = "limit_culprit";
     if (rival && rival->path) {
-        terms_list_cgroup(cure, rival->path, strlen(rival->path));
-        terms_advise(cure, "Keep @ on other CPUs with a cpuset", rival);
+        cure_list_cgroup(cure, rival->path, strlen(rival->path));
+        cure_advise(cure, "Keep @ on other CPUs with a cpuset", rival);
     } else {
         buf_puts(&cure->advice, "Move some work off this node");
     }
-    terms_advise(cure, ", or set the BPF scheduler to favor @.", contest->victim);
+    cure_advise(cure, ", or set the BPF scheduler to favor @.", contest->victim);
 }
 
 void explain_neighbor(const struct situation *situation, struct finding *finding)

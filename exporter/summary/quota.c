@@ -78,21 +78,21 @@ static void cure(const struct situation *situation, struct finding *finding, con
     double cpus = advised_cpus(situation, path, fullest);
     struct cure *cure = &finding->cure;
 
-    terms_list_cgroup(cure, path, fullest);
-    if (terms_manager(path, fullest) == MANAGER_KUBELET && streq(cgroup_qos(path), "guaranteed")) {
+    cure_list_cgroup(cure, path, fullest);
+    if (manager_of(path, fullest).manager == MANAGER_KUBELET && streq(cgroup_qos(path), "guaranteed")) {
         /* Its request must go on matching its limit, and takes room on the node. */
         double most = (double)situation->settings->n_cpus / 2;
 
         cpus = cpus > 0 ? MIN(cpus, most) : most;
-        terms_advise(cure, "Raise the CPU request and limit of @, here and in the template of its pod.", spender);
+        cure_advise(cure, "Raise the CPU request and limit of @, here and in the template of its pod.", spender);
         if (cpus > quota_cpus(settings_of(situation->settings, path, fullest)))
-            terms_resize_pod(cure, spender, RESIZED_REQUEST | RESIZED_LIMIT, cpus);
+            cure_resize_pod(cure, spender, RESIZED_REQUEST | RESIZED_LIMIT, cpus);
         return;
     }
-    if (terms_manager(path, fullest) == MANAGER_KUBELET) {
-        terms_advise(cure, "Raise or remove the CPU limit of @, here and in the template of its pod.", spender);
+    if (manager_of(path, fullest).manager == MANAGER_KUBELET) {
+        cure_advise(cure, "Raise or remove the CPU limit of @, here and in the template of its pod.", spender);
         if (streq(cgroup_qos(path), "burstable"))
-            terms_resize_pod(cure, spender, RESIZED_LIMIT, cpus > 0 ? cpus : (double)situation->settings->n_cpus);
+            cure_resize_pod(cure, spender, RESIZED_LIMIT, cpus > 0 ? cpus : (double)situation->settings->n_cpus);
         return;
     }
 
@@ -100,16 +100,16 @@ static void cure(const struct situation *situation, struct finding *finding, con
     double ceiling_cpus = quota_cpus(settings_of(situation->settings, path, ceiling));
     bool is_capped = ceiling > 0 && (cpus == 0 || cpus > ceiling_cpus);
     cpus = is_capped ? ceiling_cpus : cpus;
-    terms_advise_path(cure, cpus > 0 ? "Raise the CPU quota of @" : "Remove the CPU quota of @", path, fullest);
+    cure_advise_path(cure, cpus > 0 ? "Raise the CPU quota of @" : "Remove the CPU quota of @", path, fullest);
     if (spender != finding->verdict.victim)
-        terms_advise(cure, ", or move @ out of it.", spender);
+        cure_advise(cure, ", or move @ out of it.", spender);
     else
         buf_puts(&cure->advice, ", or run fewer threads in it.");
     if (is_capped)
-        terms_advise_path(cure, " It needs more than the quota of @ allows, so raise that too if you can.", path,
-                          ceiling);
+        cure_advise_path(cure, " It needs more than the quota of @ allows, so raise that too if you can.", path,
+                         ceiling);
     if (cpus == 0 || cpus > quota_cpus(settings_of(situation->settings, path, fullest)))
-        terms_set_quota(cure, situation->settings, path, fullest, cpus);
+        cure_set_quota(cure, situation->settings, path, fullest, cpus);
 }
 
 /* Returns the cgroup that spent the most. */
@@ -155,8 +155,8 @@ void explain_quota(const struct situation *situation, struct finding *finding)
         if (settings_of(situation->settings, path, strlen(path))->exists)
             buf_puts(&finding->text, " None that is set on it or above it has ever run out, so that quota is on a "
                                      "cgroup below it, or has been removed.");
-        terms_list_cgroup(&finding->cure, path, strlen(path));
-        terms_advise(&finding->cure, "Look for a CPU quota at, above and below @, and raise it.", victim);
+        cure_list_cgroup(&finding->cure, path, strlen(path));
+        cure_advise(&finding->cure, "Look for a CPU quota at, above and below @, and raise it.", victim);
         return;
     }
     if (fullest == strlen(path)) {
@@ -165,9 +165,9 @@ void explain_quota(const struct situation *situation, struct finding *finding)
     } else {
         finding->verdict.cause = FOUND_SHARED_QUOTA;
         wording_begin(finding, "is held by the CPU quota of ");
-        terms_put_path_title(&finding->headline, path, fullest);
+        title_put_path(&finding->headline, path, fullest);
         buf_printf(&finding->text, " to the quota of %.0f%% of a CPU that is set above it, on ", percent);
-        terms_put_path_title(&finding->text, path, fullest);
+        title_put_path(&finding->text, path, fullest);
         buf_putc(&finding->text, '.');
         spender = tell_who_spent(situation, finding, fullest);
     }

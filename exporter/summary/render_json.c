@@ -4,9 +4,9 @@
 #include "config.h"
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
+#include "exporter/summary/cure.h"
 #include "exporter/summary/json.h"
 #include "exporter/summary/render.h"
-#include "exporter/summary/terms.h"
 #include "exporter/summary/verdicts.h"
 #include "metrics/histogram.h"
 
@@ -204,7 +204,7 @@ static void put_cgroup(struct buf *out, const struct activity *cgroup)
     const struct figures *figures = &cgroup->figures;
     AUTO_BUF title = {0};
 
-    terms_put_title(&title, cgroup);
+    title_put(&title, cgroup);
     json_open(out, NULL, '{');
     json_text(out, "cgroup", cgroup->name);
     json_text(out, "path", cgroup->path);

@@ -36,14 +36,14 @@ void explain_self(const struct situation *situation, struct finding *finding)
                    duration_us(victim->figures.slow_wakeups_us).text);
     tell_busiest(finding);
     cure->action = "fewer_threads";
-    terms_advise(cure, "Run fewer busy threads in @, or move them to a cgroup of their own with a low weight.", victim);
+    cure_advise(cure, "Run fewer busy threads in @, or move them to a cgroup of their own with a low weight.", victim);
     if (busiest) {
         buf_puts(&cure->advice, " Begin with ");
-        terms_put_word(&cure->advice, busiest, strlen(busiest));
+        cure_put_word(&cure->advice, busiest, strlen(busiest));
         buf_putc(&cure->advice, '.');
     }
     if (victim->path)
-        terms_list_cgroup(cure, victim->path, strlen(victim->path));
+        cure_list_cgroup(cure, victim->path, strlen(victim->path));
 }
 
 /* The nearest cpuset at or above a cgroup, or else all the CPUs. */
@@ -67,7 +67,7 @@ static void widen_cpusets(const struct settings *settings, const char *path, siz
     size_t parent_len = cgroup_parent_len(path, len);
     widen_cpusets(settings, path, parent_len, cure);
     if (cpuset_at(settings, path, len).n_cpus < cpuset_at(settings, path, parent_len).n_cpus)
-        terms_set_cpus(cure, settings, path, len, settings->cpus);
+        cure_set_cpus(cure, settings, path, len, settings->cpus);
 }
 
 static void explain_confined(const struct situation *situation, struct finding *finding)
@@ -82,11 +82,11 @@ static void explain_confined(const struct situation *situation, struct finding *
 
     if (cpuset.path && cpuset.n_cpus < settings->n_cpus && stall->n_allowed_cpus >= cpuset.n_cpus) {
         buf_printf(&finding->text, " The reason is its cpuset, which has only CPU %s.", cpuset.cpus);
-        if (terms_manager(path, strlen(path)) == MANAGER_KUBELET) {
-            terms_advise(cure, "Request more whole CPUs for @, so that kubelet widens its cpuset.", victim);
+        if (manager_of(path, strlen(path)).manager == MANAGER_KUBELET) {
+            cure_advise(cure, "Request more whole CPUs for @, so that kubelet widens its cpuset.", victim);
             return;
         }
-        terms_advise(cure, "Widen the cpuset of @.", victim);
+        cure_advise(cure, "Widen the cpuset of @.", victim);
         if (settings->cpus[0])
             widen_cpusets(settings, path, strlen(path), cure);
         return;
@@ -94,10 +94,10 @@ static void explain_confined(const struct situation *situation, struct finding *
     buf_printf(&finding->text,
                " The reason is the affinity of its threads, which allows %" PRIu64 " of %" PRIu64 " CPUs.",
                stall->n_allowed_cpus, cpuset.n_cpus);
-    terms_advise(cure, "Widen the CPU affinity of the threads of @, or pin each to a CPU of its own.", victim);
+    cure_advise(cure, "Widen the CPU affinity of the threads of @, or pin each to a CPU of its own.", victim);
     snprintf(arguments, sizeof(arguments), "-p -c %s", cpuset.cpus);
     if (cpuset.cpus[0])
-        terms_for_threads(cure, settings, victim, stall->task.pid, "taskset", arguments);
+        cure_for_threads(cure, settings, victim, stall->task.pid, "taskset", arguments);
 }
 
 void explain_placement(const struct situation *situation, struct finding *finding)
@@ -111,7 +111,7 @@ void explain_placement(const struct situation *situation, struct finding *findin
                stall->cpu, stall->idle_cpu);
     cure->action = "spread_threads";
     if (victim->path)
-        terms_list_cgroup(cure, victim->path, strlen(victim->path));
+        cure_list_cgroup(cure, victim->path, strlen(victim->path));
     if (stall->kind == STALL_CONFINED) {
         explain_confined(situation, finding);
     } else {
@@ -121,7 +121,7 @@ void explain_placement(const struct situation *situation, struct finding *findin
         else
             buf_printf(&finding->text, " They may run there, but the %s did not move them.",
                        situation->settings->bpf_scheduler[0] ? "BPF scheduler" : "kernel's load balancer");
-        terms_advise(cure, "Pin each busy thread of @ to a CPU of its own", victim);
+        cure_advise(cure, "Pin each busy thread of @ to a CPU of its own", victim);
         buf_puts(&cure->advice, stall->kind == STALL_ISOLATED ? ", as isolcpus requires." : ".");
         buf_printf(&cure->commands, "taskset -p -c %" PRIu64 " %" PRIu64, stall->idle_cpu, stall->task.tid);
         buf_putc(&cure->commands, '\0');

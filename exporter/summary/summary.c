@@ -69,8 +69,8 @@ static void withhold_if_gone(const struct settings *settings, struct finding *fi
 
         if (own->path && !own->exists && finding->cure.commands.len > 0) {
             buf_free(&finding->cure.commands);
-            terms_advise_path(&finding->cure, " There is no cgroup @ now, so this is for the next time.", path,
-                              strlen(path));
+            cure_advise_path(&finding->cure, " There is no cgroup @ now, so this is for the next time.", path,
+                             strlen(path));
         }
     }
 }

@@ -52,7 +52,7 @@ static void explain_kernel(struct finding *finding)
     if (stall->holder.cgroup && streq(stall->holder.cgroup, "kernel") && stall->holder.comm)
         buf_printf(&finding->text, " %s held CPU %" PRIu64 " during one of its waits.", stall->holder.comm, stall->cpu);
     finding->cure.action = "relieve_kernel";
-    terms_advise(&finding->cure, advice_for_family(finding->culprits[0]), victim);
+    cure_advise(&finding->cure, advice_for_family(finding->culprits[0]), victim);
 }
 
 static void explain_interrupts(const struct window *window, struct finding *finding)
@@ -67,7 +67,7 @@ static void explain_interrupts(const struct window *window, struct finding *find
                    100 * share_of(cpu->figures.total_us, (window->to_ns - window->from_ns) / NS_PER_US), cpu->name,
                    vector->name);
     finding->cure.action = "spread_interrupts";
-    terms_advise(&finding->cure, SPREAD_INTERRUPTS, finding->verdict.victim);
+    cure_advise(&finding->cure, SPREAD_INTERRUPTS, finding->verdict.victim);
 }
 
 static void explain_realtime_limit(const struct settings *settings, struct finding *finding)
@@ -115,25 +115,25 @@ static void explain_blocked(const struct situation *situation, struct finding *f
     const struct cgroup_settings *full = settings_of(situation->settings, path, len);
     struct cure *cure = &finding->cure;
 
-    terms_put_title(&finding->headline, victim);
+    title_put(&finding->headline, victim);
     buf_puts(&finding->headline, " is blocked, and not short of CPU");
-    terms_put_title(&finding->text, victim);
+    title_put(&finding->text, victim);
     buf_printf(&finding->text,
                " was blocked on %s for %.0f%% of the time in which it had work, so the CPU is not the cause.",
                victim->figures.iowait_us > victim->figures.uninterruptible_us ? "I/O" : "memory or a kernel lock",
                100 * finding->verdict.share);
     cure->action = "take_profile";
-    terms_list_cgroup(cure, path, strlen(path));
-    terms_advise(cure, "Take an off-CPU profile of @ at /debug/pprof/offcpu to see where it blocks.", victim);
+    cure_list_cgroup(cure, path, strlen(path));
+    cure_advise(cure, "Take an off-CPU profile of @ at /debug/pprof/offcpu to see where it blocks.", victim);
     buf_puts(&cure->advice, situation->has_profiles ? "" : " That needs --collector.stacks.");
     if (len == 0)
         return;
     buf_putc(&finding->text, ' ');
-    terms_put_path_title(&finding->text, path, len);
+    title_put_path(&finding->text, path, len);
     buf_printf(&finding->text, " is at its memory.high of %" PRIu64 " MiB, where the kernel slows it down.",
                full->memory_high >> 20);
-    terms_advise_path(cure, " If that is in reclaim, raise the memory.high of @.", path, len);
-    terms_set_memory_high(cure, situation->settings, path, len, 4 * MAX(full->memory_high, full->memory_current));
+    cure_advise_path(cure, " If that is in reclaim, raise the memory.high of @.", path, len);
+    cure_set_memory_high(cure, situation->settings, path, len, 4 * MAX(full->memory_high, full->memory_current));
 }
 
 /* A BPF scheduler can leave a CPU idle while it keeps a task in a queue. */

@@ -5,9 +5,9 @@ void wording_begin(struct finding *finding, const char *what)
 {
     const struct verdict *verdict = &finding->verdict;
 
-    terms_put_title(&finding->headline, verdict->victim);
+    title_put(&finding->headline, verdict->victim);
     buf_printf(&finding->headline, " %s", what);
-    terms_put_title(&finding->text, verdict->victim);
+    title_put(&finding->text, verdict->victim);
     buf_printf(&finding->text, " lost %.0f%% of its runnable time", 100 * verdict->share);
 }
 
@@ -18,7 +18,7 @@ const char *wording_command(const struct activity *cgroup)
 
 void wording_put_culprit(struct buf *out, const struct activity *cgroup, const char *command)
 {
-    terms_put_title(out, cgroup);
+    title_put(out, cgroup);
     if (command)
         buf_printf(out, " (%s)", command);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exporter/base/duration.h"
-#include "exporter/summary/terms.h"
+#include "exporter/summary/cure.h"
 
 /* Begins the headline with the victim and `what`, and the text with "VICTIM lost N% of its runnable time". */
 void wording_begin(struct finding *finding, const char *what);

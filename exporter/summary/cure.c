@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "exporter/summary/terms.h"
+#include "exporter/summary/cure.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -8,86 +8,11 @@
 #include "exporter/base/util.h"
 #include "exporter/cgroup/layout.h"
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define DEFAULT_PERIOD_US 100000
 #define MIN_QUOTA_US 1000
 
-/* Who manages a cgroup, and what they call it. */
-struct managed {
-    enum manager manager;
-    char name[NAME_MAX + 1];
-};
-
-static bool has_only(const char *text, size_t len, const char *allowed)
-{
-    return len > 0 && strspn(text, allowed) >= len;
-}
-
-/* Inside a unit, container or guest, a name such as x.service belongs to some other systemd. */
-static struct managed identify(const char *whole, size_t len)
-{
-    struct cgroup_layout layout = {0};
-    struct managed managed = {MANAGER_NONE};
-    bool is_nested = false;
-    char path[PATH_MAX];
-
-    if (len <= 1 || len >= sizeof(path))
-        return managed;
-    for (size_t end = 2; end <= len; end++) {
-        if (end < len && whole[end] != '/')
-            continue;
-
-        const struct cgroup_layout parent = layout;
-        snprintf(path, sizeof(path), "%.*s", (int)end, whole);
-        cgroup_layout_of(path, &parent, &layout);
-        is_nested |= parent.kind != CGROUP_PLAIN;
-    }
-
-    const char *name = strrchr(path, '/') + 1;
-    if (*layout.pod_uid || (strstr(path, "kubepods") && (strstr(name, "burstable") || strstr(name, "besteffort")))) {
-        managed.manager = MANAGER_KUBELET;
-    } else if (*layout.container_id && (skip_prefix(name, "libpod-") || strstr(path, "/docker"))) {
-        managed.manager = skip_prefix(name, "libpod-") ? MANAGER_PODMAN : MANAGER_DOCKER;
-        snprintf(managed.name, sizeof(managed.name), "%.*s", SHORT_ID_LEN, layout.container_id);
-    } else if (*layout.unit && !is_nested && has_only(name, strlen(name), ALPHANUMERIC ":_.-@\\")) {
-        managed.manager = MANAGER_SYSTEMD;
-        /* systemd puts _ before a name that could be taken for a controller's file. */
-        snprintf(managed.name, sizeof(managed.name), "%s", name + (name[0] == '_'));
-    }
-    return managed;
-}
-
-enum manager terms_manager(const char *path, size_t len)
-{
-    return identify(path, len).manager;
-}
-
-void terms_put_path_title(struct buf *out, const char *path, size_t len)
-{
-    struct managed managed = identify(path, len);
-
-    if (len == 1)
-        buf_puts(out, "the root cgroup");
-    else if (managed.name[0])
-        buf_printf(out, "%s%s", managed.manager == MANAGER_SYSTEMD ? "" : "container ", managed.name);
-    else
-        buf_put(out, path, len);
-}
-
-void terms_put_title(struct buf *out, const struct activity *cgroup)
-{
-    if (cgroup->alias)
-        buf_puts(out, cgroup->alias);
-    else if (cgroup->name[0] == '/')
-        terms_put_path_title(out, cgroup->name, strlen(cgroup->name));
-    else if (streq(cgroup->name, "other"))
-        buf_puts(out, "cgroups without a name");
-    else
-        buf_puts(out, streq(cgroup->name, "kernel") ? "kernel threads" : cgroup->name);
-}
-
 /* Quotes cannot make a control character or a stray byte safe to print, so such text is written with escapes. */
-void terms_put_word(struct buf *out, const char *text, size_t len)
+void cure_put_word(struct buf *out, const char *text, size_t len)
 {
     bool is_printable = true;
 
@@ -118,28 +43,28 @@ static void advise(struct cure *cure, const char *text, struct buf *title)
         else if (has_only(buf_string(title), title->len, ALPHANUMERIC " _./:,@+-"))
             buf_put(&cure->advice, title->data, title->len);
         else
-            terms_put_word(&cure->advice, buf_string(title), title->len);
+            cure_put_word(&cure->advice, buf_string(title), title->len);
     }
     buf_free(title);
 }
 
-void terms_advise(struct cure *cure, const char *text, const struct activity *cgroup)
+void cure_advise(struct cure *cure, const char *text, const struct activity *cgroup)
 {
     struct buf title = {0};
 
-    terms_put_title(&title, cgroup);
+    title_put(&title, cgroup);
     advise(cure, text, &title);
 }
 
-void terms_advise_path(struct cure *cure, const char *text, const char *path, size_t len)
+void cure_advise_path(struct cure *cure, const char *text, const char *path, size_t len)
 {
     struct buf title = {0};
 
-    terms_put_path_title(&title, path, len);
+    title_put_path(&title, path, len);
     advise(cure, text, &title);
 }
 
-void terms_list_cgroup(struct cure *cure, const char *path, size_t len)
+void cure_list_cgroup(struct cure *cure, const char *path, size_t len)
 {
     buf_put(&cure->cgroups, path, len);
     buf_putc(&cure->cgroups, '\0');
@@ -152,7 +77,7 @@ static void put_file(struct buf *out, const struct controller *controller, const
 
     buf_printf(&whole, "%s%.*s/%s", controller->directory[0] ? controller->directory : "/sys/fs/cgroup",
                len > 1 ? (int)len : 0, path, file);
-    terms_put_word(out, buf_string(&whole), whole.len);
+    cure_put_word(out, buf_string(&whole), whole.len);
 }
 
 static void write_file(struct cure *cure, const struct controller *controller, const char *path, size_t len,
@@ -172,12 +97,12 @@ struct change {
 static void add_change(struct cure *cure, const struct controller *controller, const char *path, size_t len,
                        const struct change *change)
 {
-    struct managed managed = identify(path, len);
+    struct managed managed = manager_of(path, len);
     struct buf *out = &cure->commands;
 
     if (managed.manager == MANAGER_SYSTEMD && change->property[0]) {
         buf_puts(out, managed.name[0] == '-' ? "systemctl set-property -- " : "systemctl set-property ");
-        terms_put_word(out, managed.name, strlen(managed.name));
+        cure_put_word(out, managed.name, strlen(managed.name));
         buf_printf(out, " %s", change->property);
     } else if ((managed.manager == MANAGER_DOCKER || managed.manager == MANAGER_PODMAN) && change->option[0]) {
         buf_printf(out, "%s update %s %s", managed.manager == MANAGER_DOCKER ? "docker" : "podman", change->option,
@@ -191,7 +116,7 @@ static void add_change(struct cure *cure, const struct controller *controller, c
 
 #define SPELL(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
-void terms_set_weight(struct cure *cure, const struct settings *settings, const char *path, size_t len, uint64_t weight)
+void cure_set_weight(struct cure *cure, const struct settings *settings, const char *path, size_t len, uint64_t weight)
 {
     struct change change = {.file = settings->cpu.v1 ? "cpu.shares" : "cpu.weight"};
     uint64_t v1_shares = weight * 1024 / 100;
@@ -215,7 +140,7 @@ static void enable_cpu_controller(struct cure *cure, const struct settings *sett
     write_file(cure, &settings->cpu, path, cgroup_parent_len(path, len), "cgroup.subtree_control", "+cpu");
 }
 
-void terms_set_quota(struct cure *cure, const struct settings *settings, const char *path, size_t len, double cpus)
+void cure_set_quota(struct cure *cure, const struct settings *settings, const char *path, size_t len, double cpus)
 {
     struct change change = {"CPUQuota=", "--cpu-quota -1", .file = settings->cpu.v1 ? "cpu.cfs_quota_us" : "cpu.max"};
     uint64_t period_us = settings_of(settings, path, len)->period_us ?: DEFAULT_PERIOD_US;
@@ -226,12 +151,12 @@ void terms_set_quota(struct cure *cure, const struct settings *settings, const c
         SPELL(change.option, "--cpus %.2f", cpus);
         SPELL(change.value, "%.0f", MAX(cpus * (double)period_us, MIN_QUOTA_US));
     }
-    if (terms_manager(path, len) == MANAGER_NONE && !settings->cpu.v1)
+    if (manager_of(path, len).manager == MANAGER_NONE && !settings->cpu.v1)
         enable_cpu_controller(cure, settings, path, len);
     add_change(cure, &settings->cpu, path, len, &change);
 }
 
-void terms_set_cpus(struct cure *cure, const struct settings *settings, const char *path, size_t len, const char *cpus)
+void cure_set_cpus(struct cure *cure, const struct settings *settings, const char *path, size_t len, const char *cpus)
 {
     struct change change = {.file = "cpuset.cpus"};
 
@@ -243,8 +168,8 @@ void terms_set_cpus(struct cure *cure, const struct settings *settings, const ch
     add_change(cure, &settings->cpuset, path, len, &change);
 }
 
-void terms_set_memory_high(struct cure *cure, const struct settings *settings, const char *path, size_t len,
-                           uint64_t bytes)
+void cure_set_memory_high(struct cure *cure, const struct settings *settings, const char *path, size_t len,
+                          uint64_t bytes)
 {
     struct change change = {.file = "memory.high"};
 
@@ -253,7 +178,7 @@ void terms_set_memory_high(struct cure *cure, const struct settings *settings, c
     add_change(cure, &settings->names, path, len, &change);
 }
 
-void terms_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus)
+void cure_resize_pod(struct cure *cure, const struct activity *container, unsigned resized, double cpus)
 {
     char namespace[64], pod[254], name[64];
     int end = 0;
@@ -275,8 +200,8 @@ void terms_resize_pod(struct cure *cure, const struct activity *container, unsig
     buf_putc(&cure->commands, '\0');
 }
 
-void terms_for_threads(struct cure *cure, const struct settings *settings, const struct activity *cgroup, uint64_t pid,
-                       const char *program, const char *arguments)
+void cure_for_threads(struct cure *cure, const struct settings *settings, const struct activity *cgroup, uint64_t pid,
+                      const char *program, const char *arguments)
 {
     const char *path = cgroup->path ?: "/";
 
