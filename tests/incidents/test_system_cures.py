@@ -78,10 +78,13 @@ def test_dm_crypt_s_workers(clinic, node, disk, remedy):
 
 @only_on("6.1")
 def test_kswapd_rests_once_the_cgroup_that_fills_memory_is_limited(clinic, disk, kswapd, node):
-    """Clean pages are quick to free, so each batch of them is made to take 2 ms on CPU 1."""
+    """Clean pages are quick to free, so each batch of them is made to take 6 ms on CPU 1.
+
+    That keeps kswapd busy even where a busy host slows the reader.
+    """
     node.controller("memory")
     victim = node.service(API, **HEAVY)
-    node.enter_context(Burner(node.guest, "mm_vmscan_lru_shrink_inactive", seconds=0.002, pause=0)).start()
+    node.enter_context(Burner(node.guest, "mm_vmscan_lru_shrink_inactive", seconds=0.006, pause=0)).start()
     reader = read_endlessly(node, disk, "bs=1M")
     wait_for(lambda: "pgscan_kswapd 0\n" not in node.guest.read("/proc/vmstat"), what="memory to fill")
     advice, before = diagnose(clinic, node, victim, "kswapd")

@@ -8,7 +8,8 @@ import threading
 import pytest
 
 from harness import procfs
-from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, check_causes_add_up, check_shares, contend, named, outlast
+from harness.blame import (CAUSE, CULPRIT, DEEP, INTERRUPTED, ONCPU, WAIT, check_causes_add_up, check_shares, contend,
+                           named, outlast)
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
@@ -75,10 +76,10 @@ def test_own_threads_and_a_low_priority_are_not_a_neighbor_s_fault(exporter, tre
     busy, polite = named(exporter, *tree.cgroups[4:6])
     growth, _ = contend(exporter, busy, [busy.workload("spin", count=3, seconds=0.7, cpu=cpu, nice=-10),
                                          polite.workload("spin", seconds=0.7, cpu=cpu, nice=19)])
-    # Whenever one of the three ran, the other two waited for it.
+    # Whenever one of the three ran, the other two waited for it. While it was interrupted, they waited for that.
     own = growth.value(CAUSE, cgroup=busy.name, cause="self")
-    assert own == pytest.approx(2 * growth.value(ONCPU, cgroup=busy.name), rel=0.1) and own > 0.3, \
-        growth.series(CAUSE, cgroup=busy.name)
+    ran = growth.value(ONCPU, cgroup=busy.name) - growth.value(INTERRUPTED, cgroup=busy.name)
+    assert own == pytest.approx(2 * ran, rel=0.1) and own > 0.3, growth.series(CAUSE, cgroup=busy.name)
     assert growth.value(CAUSE, cgroup=polite.name, cause="low_priority") == growth.value(CAUSE, cgroup=polite.name) > 0
 
 
