@@ -60,7 +60,7 @@ BOARD = Board("service", "Where the time of a namespace, pod or unit goes.", var
     ]],
     "Why?": [[
         graph("Findings", "The findings of each node's /summary, one scrape late. Ask it for the cure.",
-              NUMBER, {"{{cgroup}}: {{cause}} {{culprit}}": top(FINDINGS.gauge(by="cgroup, cause, culprit"))},
+              NUMBER, {"{{cgroup}}: {{cause}}": top(FINDINGS.gauge(by="cgroup, cause"))},
               stack=True, empty="No finding"),
     ], [
         by_cause("neighbor: raise its weight or CPU request. self: use fewer threads. kernel: see the kernel threads. "

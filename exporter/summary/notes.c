@@ -76,7 +76,7 @@ static void note_softirq_storm(struct summary *summary)
     const struct activity *cpu = window_longest(window, SUBJECT_SOFTIRQ_CPU);
     double share = cpu ? share_of(cpu->figures.total_us, (window->to_ns - window->from_ns) / NS_PER_US) : 0;
 
-    if (share <= STORM_SHARE)
+    if (!cpu || share <= STORM_SHARE)
         return;
     buf_printf(&summary->notes, "Softirqs took %.0f%% of CPU %s", 100 * share, cpu->name);
     add_note(summary, ", but no cgroup lost enough to them for a finding.");

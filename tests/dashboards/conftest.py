@@ -101,7 +101,7 @@ def scene(live):
             def recorded():
                 caller.make("empty", 20)
                 now = time.time() - 0.5
-                blamed = f'rate({CULPRIT}{{culprit="{hog.name}"}}[4s]) > 0'
+                blamed = f'rate({CULPRIT}{{culprit="{hog.name}"}}[4s]) > 0 and on (cgroup) sched_cgroup_finding_info'
                 is_done = now > started + LOADED_SECONDS and all(s.query(blamed, time=now) for s in servers.values())
                 return is_done and now
 
