@@ -36,7 +36,9 @@ def check_went_last(exporter, growth, report, victim):
     """Neither SchedServiceDelayedByNeighbor nor SchedNodeLatencyHigh has anything to go on."""
     cause, late = causes(growth, victim), length(delays(report))
     assert late > 0.3, "the scene did not come about"
-    assert cause["low_priority"] == sum(cause.values()) >= 0.5 * late, cause
+    # By the kernel, and not by the tickers' clock, which also counts how late a busy host makes their timers.
+    delay = report.run_delay_seconds + report.others_run_delay_seconds
+    assert cause["low_priority"] == sum(cause.values()) >= 0.9 * delay, (cause, delay)
     assert growth.value(CULPRIT, cgroup=victim.name) == 0
     assert growth.value(f"{HOST_WAIT}_sum", priority="low") >= cause["low_priority"] - 1e-6
     assert growth.value(f"{HOST_WAIT}_count", priority="low") >= growth.value(f"{WAIT}_count", cgroup=victim.name)

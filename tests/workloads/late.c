@@ -47,12 +47,11 @@ struct tickers {
     const struct options *options;
     pthread_barrier_t start;
     uint64_t end_ns;
+    uint64_t run_delay_ns;
 };
 
-static void *tick(void *shared)
+static void tick(struct tickers *tickers)
 {
-    struct tickers *tickers = shared;
-
     pthread_barrier_wait(&tickers->start);
     while (now_ns() < tickers->end_ns) {
         uint64_t due_ns = now_ns() + tickers->options->pause_ns;
@@ -61,6 +60,15 @@ static void *tick(void *shared)
         note_wakeup(due_ns);
         spin_for(tickers->options->busy_ns);
     }
+}
+
+static void *tick_thread(void *shared)
+{
+    struct tickers *tickers = shared;
+    uint64_t before_ns = run_delay_ns();
+
+    tick(tickers);
+    __atomic_fetch_add(&tickers->run_delay_ns, run_delay_ns() - before_ns, __ATOMIC_RELAXED);
     return NULL;
 }
 
@@ -72,12 +80,13 @@ void run_ticker(const struct options *options)
     MUST(prctl(PR_SET_TIMERSLACK, 1));
     pthread_barrier_init(&tickers.start, NULL, (unsigned)options->count);
     for (long i = 1; i < options->count; i++)
-        MUST(-pthread_create(&threads[i], NULL, tick, &tickers));
+        MUST(-pthread_create(&threads[i], NULL, tick_thread, &tickers));
     await_start();
     tickers.end_ns = now_ns() + options->duration_ns;
     tick(&tickers);
     for (long i = 1; i < options->count; i++)
         pthread_join(threads[i], NULL);
+    report_seconds("others_run_delay_seconds", tickers.run_delay_ns);
     report_wakeups();
     free(threads);
 }
