@@ -133,8 +133,9 @@ def test_each_kind_of_failed_handshake_is_logged_once(site):
     assert exporter.log.count("handshake failed") == 5
 
 
-def test_a_certificate_that_may_not_sign_is_named_as_the_cause(site):
-    for path in site.ca.issue("mute", "serverAuth", "IP:127.0.0.1", "keyUsage=keyEncipherment"):
+@pytest.mark.parametrize("algorithm", ["ec", "rsa"])
+def test_a_certificate_that_may_not_sign_is_named_as_the_cause(site, algorithm):
+    for path in site.ca.issue("mute", "serverAuth", "IP:127.0.0.1", "keyUsage=keyEncipherment", algorithm=algorithm):
         site.put(path.name, path.read_bytes())
     with site.exporter(TLS.replace("server.", "mute.")) as exporter:
         assert not site.is_served(exporter)
