@@ -118,3 +118,24 @@ def test_kswapd_is_named(guest, exporter, tree, disk, kswapd):
     [victim] = tree.take(1)
     growth, took = reclaim(guest, exporter, victim, disk, kswapd)
     check_family(growth, victim, "kswapd", took)
+
+
+@by_default_on()
+@only_on("6.1", "newest")
+def test_kcompactd_is_named(guest, exporter, tree):
+    """It wakes twice a second to see whether memory needs compacting, and is made to take 50 ms each time."""
+    [victim] = tree.take(1)
+    pids = pids_of(guest, r"kcompactd0\)")
+
+    @contextlib.contextmanager
+    def compaction():
+        with Burner(guest, "mm_compaction_kcompactd_sleep", seconds=0.05, pause=0) as burner:
+            burner.start()
+            yield
+
+    guest.run(f"taskset -p 2 {pids[0]}")
+    try:
+        growth, took = suffer(exporter, victim, compaction, lambda: cpu_seconds(guest, pids), seconds=0.25)
+    finally:
+        guest.run(f"taskset -p ff {pids[0]}")
+    check_family(growth, victim, "kcompactd", took)

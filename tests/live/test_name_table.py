@@ -69,31 +69,61 @@ def test_the_600th_name_can_be_a_culprit(live, tree):
             hog.cpu_seconds() - used, rel=0.2)
 
 
-def test_units_of_many_guests_fall_back_to_their_guest(live, tree):
+def make_guests(tree):
+    """24 units in each of 24 LXC guests, in both layouts."""
     guests = [f"/lxc.payload.guest{number}" if number % 2 else f"/lxc/{100 + number}" for number in range(24)]
-    units = tree.make_top(*(f"{guest}/system.slice/u{number}.service" for guest in guests for number in range(24)))
+    return tree.make_top(*(f"{guest}/system.slice/u{number}.service" for guest in guests for number in range(24)))
 
-    def guest_of(unit):
-        return unit.name.partition("/system.slice")[0]
 
+def guest_of(unit):
+    return unit.name.partition("/system.slice")[0]
+
+
+def run_until_named(exporter, units):
+    """Returns the units that count under their guest."""
     def uncovered():
         present = names(exporter.scrape())
         return [unit.name for unit in units if not {unit.name, guest_of(unit)} & present]
 
+    run_in_each(units)
+    wait_for(lambda: not uncovered(), what="each unit or its guest to be named", interval=0.5)
+    present = names(exporter.scrape())
+    return [unit for unit in units if unit.name not in present]
+
+
+def test_units_of_many_guests_fall_back_to_their_guest(live, tree):
+    units = make_guests(tree)
     with Exporter(live, *tree.as_hierarchy()) as exporter:
-        run_in_each(units)
-        wait_for(lambda: not uncovered(), what="each unit or its guest to be named", interval=0.5)
+        nameless = run_until_named(exporter, units)
         assert names_full(exporter) > 0
         assert exporter.log.count("raise --cgroup.max") == 1
 
-        present = names(exporter.scrape())
-        nameless = [unit for unit in units if unit.name not in present]
         victim = nameless[0]
         hog = next(unit for unit in nameless if guest_of(unit) != guest_of(victim))
         growth, _ = measure(exporter, "sleep", cgroup=victim.folder, count=20, seconds=0.001)
         assert growth.value(f"{WAIT}_count", cgroup=guest_of(victim)) >= 18
         with spinning(victim, hog):
             wait_for_blame(exporter, victim.name, hog.name)
+
+
+@pytest.mark.slow_on("host")
+def test_a_victim_in_each_of_many_guests_is_told_its_culprit(live, tree):
+    units, cpu = make_guests(tree), procfs.usable_cpus(live)[-1]
+
+    def untold():
+        blamed = {one.labels["cgroup"] for one in exporter.scrape().series(CULPRIT)
+                  if one.value > 0.5 and one.labels["culprit"] in (hog.name, guest_of(hog))}
+        return [victim.name for victim in victims if not {victim.name, guest_of(victim)} & blamed]
+
+    with Exporter(live, *tree.as_hierarchy()) as exporter:
+        nameless = run_until_named(exporter, units)
+        hog = nameless[-1]
+        # Where a guest has a unit without a name, that is its victim.
+        victims = {guest_of(unit): unit for unit in units + nameless if guest_of(unit) != guest_of(hog)}.values()
+        with spinning(hog), ready(*(one.workload("spin", seconds=600, cpu=cpu, nice=9) for one in victims)) as loads:
+            for load in loads:
+                load.start()
+            wait_for(lambda: not untold(), what="each victim to blame the hog", interval=0.5)
 
 
 @pytest.mark.parametrize("has_container", [False, True], ids=["alone", "with a container inside"])
