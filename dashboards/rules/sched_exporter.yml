@@ -390,7 +390,8 @@ groups:
       # The gauge falls to 0 whenever the task gets to run, so take its maximum over 2 minutes.
       # With "for" at 3 minutes, a single stall of less than a minute raises no alert.
       # A cgroup's gauge also counts tasks at nice 1 to 9, which the node's leaves out. So the description names the
-      # cgroup whose wait is nearest to the node's, and not the one with the longest.
+      # cgroup whose wait is nearest to the node's, and not the one with the longest. A task that holds a CPU
+      # also starves that CPU's kernel threads, and then the description adds the service that has waited longest.
       - alert: SchedTaskStarved
         expr: |
           max without (prometheus_replica, replica) (
@@ -406,7 +407,11 @@ groups:
             {{- $node := printf "cluster=%q, job=%q, instance=%q" $cluster $labels.job $labels.instance }}
             {{- $waits := printf "max_over_time(sched_cgroup_runqueue_oldest_wait_seconds{%s}[2m])" $node }}
             {{- range printf "bottomk(1, %s > %f - 0.1)" $waits $value | query }}
-            It is in {{ .Labels.cgroup }}.{{ end }}
+            It is in {{ .Labels.cgroup }}.
+            {{- if eq .Labels.cgroup "kernel" }}
+            {{- $rest := printf "sched_cgroup_runqueue_oldest_wait_seconds{%s, cgroup!=\"kernel\"}" $node }}
+            {{- range printf "topk(1, max_over_time(%s[2m]) < %f + 0.1)" $rest $value | query }}
+            Another, in {{ .Labels.cgroup }}, has waited {{ .Value | humanizeDuration }}.{{ end }}{{ end }}{{ end }}
           runbook: docs/alerts.md#schedtaskstarved
           runbook_url: file:///usr/share/doc/sched-exporter/docs/alerts.md#schedtaskstarved
           dashboard_url: >-

@@ -30,6 +30,7 @@ CAUSES = {NEIGHBOR: {"neighbor"}, REALTIME: {"neighbor"}, KERNEL: {"kernel"}, IN
 NOTES = {FAST_BURN: "latency objective", SLOW_BURN: "latency objective", STORM: "Softirqs took"}
 CULPRIT_IN_ALERT = (r" (?:The main (?:culprit|one) is (.*)|The largest part is from cgroups in (.*), such as .*|"
                     r"Of the others under that quota, (.*) spends the most)\.$")
+STARVED_IN_ALERT = r" It is in (?:kernel\. Another, in (.*), has waited .*|(.*))\.$"
 
 
 class Claim(NamedTuple):
@@ -41,10 +42,10 @@ class Claim(NamedTuple):
     @classmethod
     def of(cls, alert):
         name, description = alert["labels"]["alertname"], alert["annotations"]["description"]
-        starved = name == STARVED and re.search(r" It is in (.*)\.$", description)
+        starved = name == STARVED and re.search(STARVED_IN_ALERT, description)
         named = re.search(CULPRIT_IN_ALERT, description)
         culprit = named and next(filter(None, named.groups()))
-        return cls(name, starved[1] if starved else alert["labels"].get("cgroup"), culprit)
+        return cls(name, starved[starved.lastindex] if starved else alert["labels"].get("cgroup"), culprit)
 
     def is_borne_out_by(self, summary):
         if self.alert in NOTES and any(NOTES[self.alert] in note for note in summary["notes"]):

@@ -246,6 +246,11 @@ CASES = [
     Case("a starved task, a shorter wait, and a longer one at nice 5",
          [(5, {**STARVING, **{series("sched_cgroup_runqueue_oldest_wait_seconds", cgroup=name): seconds
                               for name, seconds in (("/web", 2), ("/niced", 50))}})], [STARVED_API]),
+    Case("a starved kernel thread, two services that starve with it, and a longer wait at nice 5",
+         [(5, {**STARVING, **{series("sched_cgroup_runqueue_oldest_wait_seconds", cgroup=name): seconds
+                              for name, seconds in (("kernel", 30), (API, 29), ("/web", 2), ("/niced", 50))}})],
+         [firing(STARVED, f"A task on node1 has waited 30s for a CPU. It is in kernel. Another, in {API}, has waited "
+                          "29s.")]),
     Case("one stall", [(3, {}), (1, STARVING), (2, {})], quiet=(STARVED,)),
 
     Case("a softirq storm on one CPU", [(16, softirqs(0.01, 0.8, 0.01, 0.01))],
