@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import signal
 import struct
 import time
 import uuid
@@ -109,6 +110,12 @@ class Node(contextlib.ExitStack):
         self._folder = guest.tmpdir()
         self._requests = {}
         self.callback(self._keep_controllers, self._controllers())
+
+    def __exit__(self, *exception):
+        # All at once, because a starved load cannot end before the one that starves it.
+        for load in self.loads.values():
+            load.process.signal(signal.SIGKILL)
+        return super().__exit__(*exception)
 
     def _controllers(self):
         return set(self.guest.read(f"{self.root.folder}/cgroup.subtree_control").split())
