@@ -148,12 +148,12 @@ class TestUnderTheDelayingScheduler:
         victim.set("cpu.weight", 1000)
         spin = dict(seconds=2, cpu=1, nice=1)
         growth, reports = contend(exporter, victim, [one.workload("spin", **spin) for one in (victim, hog)])
-        run_delay = sum(report.run_delay_seconds for report in reports)
+        run_delay = sum(report.all_run_delay_seconds for report in reports)
         assert run_delay > 1.8
         assert growth.value("sched_runqueue_wait_seconds_sum", priority="low") == pytest.approx(run_delay, rel=0.05)
         assert waits(growth, queue=(SHARED, "local"))[1] > 0.95 * run_delay
         waited = growth.value(f"{WAIT}_sum", cgroup=victim.name)
-        assert waited == pytest.approx(reports[0].run_delay_seconds, rel=0.05)
+        assert waited == pytest.approx(reports[0].all_run_delay_seconds, rel=0.05)
         interrupted = growth.value(CAUSE, cgroup=victim.name, cause="interrupt")
         assert growth.value(CULPRIT, cgroup=victim.name, culprit=hog.name) > 0.9 * (waited - interrupted)
 

@@ -41,7 +41,9 @@ def test_culprits_by_nice_get_their_share_of_the_cpu(exporter, tree, cpu):
     loads = [hog.workload("spin", seconds=2, cpu=cpu, nice=nice) for hog, nice in zip(hogs, (0, -3, -6))]
     growth, report, used = outlast(exporter, victim, cpu, hogs, loads)
     check_shares(growth, victim, hogs, used)
-    assert growth.value(f"{WAIT}_sum", cgroup=victim.name) == pytest.approx(report.run_delay_seconds, rel=0.03)
+    # The kernel's figure leaves out the time that the idle CPU took to wake up, which is long on a busy hypervisor.
+    waited = growth.value(f"{WAIT}_sum", cgroup=victim.name) - growth.value(CAUSE, cgroup=victim.name, cause="idle")
+    assert waited == pytest.approx(report.all_run_delay_seconds, rel=0.03), growth.series(CAUSE, cgroup=victim.name)
 
 
 def test_culprits_too_light_for_a_name_are_summed_as_the_rest(exporter, tree, cpu):

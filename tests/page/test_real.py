@@ -93,7 +93,7 @@ def test_waiting_and_running_times_agree_with_the_kernel(live, proxy, stepped):
         proxy.canned["/summary"] = summary
         _, waiting, running, *_ = by_name(stepped.open(exporter)["cgroups"])[victim.name]
         assert seconds(running) * summary["seconds"] == pytest.approx(victim.cpu_seconds(), rel=0.1)
-    waited = sum(report.run_delay_seconds for report in reports)
+    waited = sum(report.all_run_delay_seconds for report in reports)
     assert seconds(waiting) * summary["seconds"] == pytest.approx(waited, rel=0.15)
 
 
