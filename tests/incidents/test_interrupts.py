@@ -1,6 +1,7 @@
 """Time in soft and hard interrupts is the cause `interrupt`, and no fault of the task that was interrupted."""
 
 import contextlib
+import math
 import re
 import signal
 
@@ -57,12 +58,15 @@ def run_beside(exporter, victim, load, burner, endless=()):
     return ranked(exporter, victim) - before, report, burns
 
 
-def check_delay_is_put_down_to_interrupts(growth, victim, report, burns):
-    """The part of its delays that fell within the burns is known exactly, since both use the same clock."""
+def check_delay_is_put_down_to_interrupts(growth, victim, report, burns, queued=math.inf):
+    """The part of its delays that fell within the burns is known exactly, since both use the same clock.
+
+    A burn that finds the victim on the CPU delays it too, but is no wait. Where many can, `queued` is how long the
+    kernel says that the victim waited.
+    """
     held, cause = overlap(delays(report), burns), causes(growth, victim)
     assert held > 0.1, "the scene did not come about"
-    assert cause["interrupt"] >= 0.6 * held, cause
-    # A burn that finds the victim on the CPU delays it too, but is no wait.
+    assert cause["interrupt"] >= 0.6 * min(held, queued), cause
     interrupted = growth.value(INTERRUPTED, cgroup=victim.name, by="interrupt")
     assert cause["interrupt"] + interrupted >= 0.85 * held, cause
     assert waited(growth, victim) <= length(delays(report)) + 0.05, cause
@@ -76,7 +80,8 @@ def check_ticker_behind_softirqs(exporter, tree, vector, has_spinner):
     with softirqs_on_cpu_1(guest, vector):
         growth, report, burns = run_beside(exporter, victim, ticker, Burner(guest, "softirq_entry", SOFTIRQS[vector]),
                                            spinners)
-    check_delay_is_put_down_to_interrupts(growth, victim, report, burns)
+    # The ticker starts anew after each burn, so it can fall into step with them and be running at half of them.
+    check_delay_is_put_down_to_interrupts(growth, victim, report, burns, queued=report.run_delay_seconds)
     # Nor is the ticker made to answer for the time that it spent waiting.
     assert growth.value(INTERRUPTED, cgroup=victim.name) <= growth.value(ONCPU, cgroup=victim.name)
     return victim, ticker
