@@ -5,6 +5,7 @@ import json
 import re
 import sysconfig
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.guest import KERNELS
 from harness.initramfs import modules_in_load_order
+from harness.machine import find_tool
 from harness.paths import ROOT, fetched
 from harness.programs import compiled
 from harness.wait import wait_for
@@ -108,6 +110,23 @@ def cpu_1_set_aside(guest):
             yield
         finally:
             guest.run("taskset -p ff 1")
+
+
+@contextlib.contextmanager
+def ksoftirqd_first_on(guest, cpu):
+    """Lets a test move a task to another cgroup while a real-time hog has this CPU.
+
+    Such a move waits for an RCU grace period, and that needs a softirq on each busy CPU. Before Linux 6.5, once a slow
+    softirq has woken ksoftirqd, the later ones wait for that thread. Behind the hog it would never run.
+    """
+    [pid] = pids_of(guest, rf"ksoftirqd/{cpu}\)")
+    chrt = f"{guest.tmpdir()}/chrt"
+    guest.write(chrt, Path(find_tool("chrt")).read_bytes())
+    guest.run(f"chmod +x {chrt} && {chrt} --fifo --pid 99 {pid}")
+    try:
+        yield
+    finally:
+        guest.run(f"{chrt} --other --pid 0 {pid}")
 
 
 class Burner(Workload):

@@ -8,14 +8,15 @@ from harness.exporter import Exporter
 from harness.prometheus import Prometheus, job, target_of
 from harness.wait import wait_for
 from harness.workload import measure, ready
-from incidents.stage import ENDLESS, KERNEL, SOFTIRQS, Burner, by_default_on, cpu_1_set_aside, module, only_on
+from incidents.stage import (ENDLESS, KERNEL, SOFTIRQS, Burner, by_default_on, cpu_1_set_aside, ksoftirqd_first_on,
+                             module, only_on)
 
 pytestmark = by_default_on("6.1")
 
 
 def test_a_wait_that_outlasts_a_name_is_not_blamed_on_the_slot_s_next_holder(guest):
     """The victim's one wait begins behind the hog, and ends only after the hog's slot has changed hands."""
-    with cpu_1_set_aside(guest), Tree(guest) as tree:
+    with cpu_1_set_aside(guest), ksoftirqd_first_on(guest, 1), Tree(guest) as tree:
         victim, hog, keeper = tree.make_top("/victim", "/hog", "/keeper")
         with Exporter(guest, *tree.as_hierarchy(), "--cgroup.max=4", "--cgroup.keep=1s") as exporter, \
                 ready(hog.workload("spin", seconds=600, cpu=1, policy="fifo"),
