@@ -50,7 +50,8 @@ def test_softirqs_match_proc_softirqs(machine, exporter):
 
 def test_softirq_time_goes_to_the_cpu_that_spent_it(machine, exporter):
     cpu = procfs.usable_cpus(machine)[-1]
-    growth, sender = measure(exporter, "packets", count=2000 if machine.is_guest else 100000, cpu=cpu)
+    # The test's own requests to a guest take up to some tens of milliseconds of net_rx, so the load must dwarf that.
+    growth, sender = measure(exporter, "packets", count=40000 if machine.is_guest else 100000, cpu=cpu)
     receiving = growth.value(f"{SOFTIRQ_DURATION}_sum", vector="net_rx")
     # Delivery is a good part of what the sender does while it has the CPU.
     least = 0.02 * (sender.wall_seconds - sender.run_delay_seconds)
