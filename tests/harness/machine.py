@@ -19,7 +19,7 @@ from harness.paths import built_program
 from harness.process import TIMEOUT, Process
 
 # Installed on the host, and copied into the guests.
-HOST_TOOLS = ("bpftool", "prlimit", "setpriv")
+HOST_TOOLS = ("bpftool", "chrt", "prlimit", "setpriv")
 
 
 class Result(NamedTuple):

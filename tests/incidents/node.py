@@ -21,7 +21,7 @@ STAND_IN = """#!/bin/sh
 { printf '%s\\0' "${0##*/}" "$@"; echo; } >>"${0%/*}/calls"
 """
 # Busybox's shell prefers its own applets to the PATH, and they lack options. These need only the C library.
-REAL_TOOLS = ("dash", "chrt", "taskset", "xargs")
+REAL_TOOLS = ("dash", "taskset", "xargs")
 PROPERTIES = {"CPUWeight": "cpu.weight", "CPUQuota": "cpu.max", "AllowedCPUs": "cpuset.cpus",
               "MemoryHigh": "memory.high"}
 PERIOD_US = 100000

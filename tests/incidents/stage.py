@@ -5,7 +5,6 @@ import json
 import re
 import sysconfig
 import urllib.parse
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,6 @@ from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.guest import KERNELS
 from harness.initramfs import modules_in_load_order
-from harness.machine import find_tool
 from harness.paths import ROOT, fetched
 from harness.programs import compiled
 from harness.wait import wait_for
@@ -120,9 +118,8 @@ def ksoftirqd_first_on(guest, cpu):
     softirq has woken ksoftirqd, the later ones wait for that thread. Behind the hog it would never run.
     """
     [pid] = pids_of(guest, rf"ksoftirqd/{cpu}\)")
-    chrt = f"{guest.tmpdir()}/chrt"
-    guest.write(chrt, Path(find_tool("chrt")).read_bytes())
-    guest.run(f"chmod +x {chrt} && {chrt} --fifo --pid 99 {pid}")
+    chrt = guest.program("chrt")
+    guest.run(f"{chrt} --fifo --pid 99 {pid}")
     try:
         yield
     finally:
