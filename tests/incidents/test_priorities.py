@@ -52,6 +52,8 @@ def test_a_cgroup_with_cpu_idle_asked_to_go_last(exporter, tree, idle, tickers):
     [batch] = tree.take(1)
     batch.set("cgroup.subtree_control", "+cpu")
     child = tree.make_below(batch, tickers)
+    # A child's cpu.idle has no say between the services, so at equal weights the tickers would hardly wait.
+    batch.set("cpu.weight", 1)
     batch.set(f"{idle}/cpu.idle", 1)
     growth, report, victim, _ = tick_beside_a_service(exporter, tree, child, lambda: batch.name)
     check_went_last(exporter, growth, report, victim)
