@@ -1,7 +1,6 @@
 """Causes and culprits under weights, quotas and real-time hogs."""
 
 import json
-import re
 import time
 
 import pytest
@@ -12,6 +11,7 @@ from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
 from harness.workload import Workload, measure, ready
+from incidents.stage import cpu_1_set_aside
 
 OLDEST = "sched_runqueue_oldest_wait_seconds"
 
@@ -144,21 +144,8 @@ def test_a_wait_that_ends_on_another_cpu_blames_the_first(guest, exporter, tree,
 
 @pytest.fixture
 def no_real_time_limit(guest):
-    """Lets a real-time hog have all of a CPU."""
-    guest.run("mount -t debugfs none /sys/kernel/debug", check=False)
-    servers = guest.run("ls /sys/kernel/debug/sched/fair_server/cpu1/runtime", check=False).stdout.split()
-    # Before 6.5 the network's softirqs wait for a starved ksoftirqd, and all requests with them.
-    interrupts = re.findall(r"^ *(\d+):.*virtio", guest.read("/proc/interrupts"), re.M)
-    settings = {"/proc/sys/kernel/sched_rt_runtime_us": "-1", **dict.fromkeys(servers, "0"),
-                **{f"/proc/irq/{number}/smp_affinity": "1" for number in interrupts}}
-    saved = {path: guest.read(path) for path in settings}
-    guest.run("taskset -p 1 1")  # the first process starts all that a test runs
-    for path, value in settings.items():
-        guest.write(path, value)
-    yield
-    for path, value in reversed(saved.items()):
-        guest.write(path, value)
-    guest.run("taskset -p ff 1")
+    with cpu_1_set_aside(guest):
+        yield
 
 
 def test_a_starved_task_shows_before_its_wait_ends(guest, exporter, tree, no_real_time_limit):
