@@ -30,7 +30,6 @@ def tree(guest):
             made.cgroups[f"hog{weight}"].set("cpu.weight", 100 * weight)
         made.cgroups["quota"].set("cpu.max", "20000 100000")
         yield made
-    guest.write(f"{made.mount}/cgroup.subtree_control", "-cpu")
 
 
 @pytest.fixture(scope="module")

@@ -46,6 +46,7 @@ class Tree(Cgroup):
     def __init__(self, machine):
         own = re.search(r"^0::(.*)$", machine.read("/proc/self/cgroup"), re.M)[1].rstrip("/")
         self.mount = mount_point(machine)
+        self._has_changed_root = False
         super().__init__(machine, self.mount, f"{own}/test-{os.getpid()}-{next(SERIAL)}")
 
     def __enter__(self):
@@ -54,11 +55,15 @@ class Tree(Cgroup):
 
     def __exit__(self, *exception):
         self.remove(".")
+        if self._has_changed_root:
+            self.machine.write(f"{self.mount}/cgroup.subtree_control", "-cpu")
 
     def enable_cpu_controller(self):
-        """For guests only, as it changes the root cgroup."""
+        """For guests only, as it changes the root cgroup until the end of the `with` block."""
         assert self.machine.is_guest
-        self.machine.write(f"{self.mount}/cgroup.subtree_control", "+cpu")
+        if "cpu" not in self.machine.read(f"{self.mount}/cgroup.subtree_control").split():
+            self.machine.write(f"{self.mount}/cgroup.subtree_control", "+cpu")
+            self._has_changed_root = True
         self.set("cgroup.subtree_control", "+cpu")
 
     def as_hierarchy(self):

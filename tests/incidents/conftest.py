@@ -12,7 +12,6 @@ def tree(guest):
     with cpu_1_set_aside(guest), Services(guest) as made:
         made.enable_cpu_controller()
         yield made
-    guest.write(f"{made.mount}/cgroup.subtree_control", "-cpu")
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +31,14 @@ def clinic(guest, tmp_path_factory):
 def node(clinic):
     with Node(clinic.guest, clinic.rootfs) as made:
         made.controller("cpu")
+        yield made
+
+
+@pytest.fixture
+def flat_node(clinic):
+    """Has no cpu controller, so threads compete one by one and not as cgroups."""
+    with Node(clinic.guest, clinic.rootfs) as made:
+        assert "cpu" not in made.controllers(), "an earlier test left the cpu controller on"
         yield made
 
 

@@ -109,7 +109,7 @@ class Node(contextlib.ExitStack):
         self._rootfs = rootfs
         self._folder = guest.tmpdir()
         self._requests = {}
-        self.callback(self._keep_controllers, self._controllers())
+        self.callback(self._keep_controllers, self.controllers())
 
     def __exit__(self, *exception):
         # All at once, because a starved load cannot end before the one that starves it.
@@ -117,18 +117,18 @@ class Node(contextlib.ExitStack):
             load.process.signal(signal.SIGKILL)
         return super().__exit__(*exception)
 
-    def _controllers(self):
+    def controllers(self):
         return set(self.guest.read(f"{self.root.folder}/cgroup.subtree_control").split())
 
     def _keep_controllers(self, kept):
-        for name in self._controllers() - kept:
+        for name in self.controllers() - kept:
             self.root.set("cgroup.subtree_control", f"-{name}")
 
     def cgroup(self, path):
         """Makes it and its ancestors, each with the controllers that the root has turned on."""
         if path not in self.cgroups:
             if parent := os.path.dirname(path).rstrip("/"):
-                self.cgroup(parent).set("cgroup.subtree_control", " ".join(f"+{one}" for one in self._controllers()))
+                self.cgroup(parent).set("cgroup.subtree_control", " ".join(f"+{one}" for one in self.controllers()))
             made = self.cgroups[path] = Cgroup(self.guest, self.root.folder, path)
             self.guest.run(f"mkdir {shlex.quote(made.folder)}")
             if not parent:

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from incidents.clinic import LIGHT, TICKER, WINDOW_SECONDS, check_cured, cure, first_finding
-from incidents.node import Node
 from incidents.stage import by_default_on, only_on, settings, slow_case
 from rules.cases import FAST_BURN, NEIGHBOR, REALTIME, SLOW_BURN, STARVED, THROTTLED
 
@@ -46,12 +45,11 @@ def test_a_compile_with_one_job_for_each_cpu_is_no_incident(clinic, node):
 
 
 @on_each_scheduler
-def test_a_backup_at_nice_19_is_no_incident(clinic):
+def test_a_backup_at_nice_19_is_no_incident(clinic, flat_node):
     """Without the cpu controller, as a nice value counts only then. The backup waits most of the time."""
-    with Node(clinic.guest, clinic.rootfs) as node:
-        node.service("/system.slice/web.service", pause=0.004, busy=0.012)
-        node.load("/system.slice/nightly.service", "zstd", nice=19)
-        check_calm(clinic, node, ["/system.slice/web.service", "/system.slice/nightly.service"])
+    flat_node.service("/system.slice/web.service", pause=0.004, busy=0.012)
+    flat_node.load("/system.slice/nightly.service", "zstd", nice=19)
+    check_calm(clinic, flat_node, ["/system.slice/web.service", "/system.slice/nightly.service"])
 
 
 @only_on("6.1")
@@ -156,15 +154,14 @@ def test_a_guaranteed_pod_gets_its_cpu_back(clinic, node):
 
 @on_each_scheduler
 @slow
-def test_without_the_cpu_controller_the_culprit_is_limited(clinic):
+def test_without_the_cpu_controller_the_culprit_is_limited(clinic, flat_node):
     api, hog = "/system.slice/flat.service", "/system.slice/build.service"
-    with Node(clinic.guest, clinic.rootfs) as node:
-        node.load(hog, "cc1plus", count=8)
-        victim = node.service(api, **TICKER)
-        summary, before = clinic.diagnose(node, victim)
-        finding = first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog])
-        clinic.check_alert_agrees(NEIGHBOR, finding)
-        cure(node, finding, victim, before)
+    flat_node.load(hog, "cc1plus", count=8)
+    victim = flat_node.service(api, **TICKER)
+    summary, before = clinic.diagnose(flat_node, victim)
+    finding = first_finding(summary, api, "neighbor", "limit_culprit", [hog], [hog])
+    clinic.check_alert_agrees(NEIGHBOR, finding)
+    cure(flat_node, finding, victim, before)
 
 
 @on_each_scheduler

@@ -85,7 +85,7 @@ def stage(guest):
     # Programs run in the order of their attaching. The recorder is first, since its own run time hardly varies.
     with Recorder(guest) as recorder, Exporter(guest, DEEP, *flags) as exporter:
         yield Stage(guest, recorder, exporter, device)
-    guest.run(f"losetup -d {device} && rm /tmp/oracle-* && echo -cpu >/sys/fs/cgroup/cgroup.subtree_control")
+    guest.run(f"losetup -d {device} && rm /tmp/oracle-*")
 
 
 @pytest.mark.parametrize("guest, make, seed", list(runs()), indirect=["guest"], scope="session")
