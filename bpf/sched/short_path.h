@@ -52,7 +52,7 @@ static __always_inline bool switch_out_plain(const struct interrupt_cpu *irq, co
     if (!thread || thread->was_woken || task->prio < MAX_RT_PRIO)
         return false;
     if (task_is_dequeued(task)) {
-        if (!task_sleeps_plainly(task, state) || (throttle_is_likely(thread) && throttle_holds(task)))
+        if (!task_sleeps_plainly(task, state) || throttle_holds(task))
             return false;
         thread->wait_since_ns = 0;
         off_state = OFF_SLEEP;

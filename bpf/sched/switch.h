@@ -143,8 +143,8 @@ static __noinline void switch_out(struct sched_cpu *cpu, const struct interrupt_
     const struct task_struct *task = TASK_IN(args, 1);
     __u32 state = leaving_state(args);
 
+    throttle_notice(cpu, task, now_ns);
     if (UNLIKELY(state & TASK_DEAD)) {
-        throttle_notice(cpu, task, now_ns);
         thread_forget(task->pid);
         return;
     }
@@ -169,8 +169,6 @@ static __noinline void switch_out(struct sched_cpu *cpu, const struct interrupt_
         wait_begin(thread, task, now_ns, irq->taken);
     else if (UNLIKELY(thread->wait_since_ns != 0))
         thread->wait_since_ns = 0;
-    if (UNLIKELY(throttle_is_likely(thread)))
-        throttle_notice(cpu, task, now_ns);
     barrier(); /* from the next store on, a waker may write to the entry */
     thread->off_state = is_blocked ? blocked_state(task, state) : OFF_RUNNABLE;
 }

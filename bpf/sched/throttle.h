@@ -119,12 +119,6 @@ static __noinline void throttle_log(const struct sched_cpu *cpu, const struct ta
                      (__u64)group->cfs_bandwidth.period_timer._softexpires, throttles_ended_ns(entity->cfs_rq, false));
 }
 
-/* Whether its queue had ever been throttled at its last mark. */
-static __always_inline bool throttle_is_likely(const struct thread *thread)
-{
-    return thread->throttle_mark_ns != 0 || thread->queue & QUEUE_HELD;
-}
-
 static __always_inline bool throttle_holds(const struct task_struct *task)
 {
     const struct cfs_rq *queue = quota_queue(task);
@@ -138,7 +132,7 @@ static __always_inline bool throttle_holds(const struct task_struct *task)
  */
 static __always_inline void throttle_notice(const struct sched_cpu *cpu, const struct task_struct *task, __u64 now_ns)
 {
-    if (throttle_holds(task))
+    if (UNLIKELY(throttle_holds(task)))
         throttle_log(cpu, task, now_ns);
 }
 
