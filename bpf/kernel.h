@@ -15,6 +15,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct rq {
+    unsigned int nr_running;
     struct task_struct *curr;
     __u64 clock, clock_task, clock_pelt;
     unsigned long lost_idle_time;

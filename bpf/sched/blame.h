@@ -8,6 +8,9 @@
  * so over many waits the shares come out right. If the exact runs would cover less than a quarter of the span, they add
  * little, and all of it is sampled.
  *
+ * The errors of sampling cancel out quickly in a crowd, but not over the few long waits of a CPU that has few tasks.
+ * There a span is charged exactly if the ring has all its runs, and they are not too many for its length.
+ *
  * Times are on the task clock of the CPU on which the victim waited. The counters are those of the CPU that does the
  * work.
  */
@@ -18,6 +21,11 @@
 
 #define EXACT_RUNS 16
 #define SAMPLES 16
+
+/* A CPU with more runnable tasks has a crowd. */
+#define FEW_TASKS 16
+/* Charging every run may cost one run for each 2^17 ns of the span, or about eight for each millisecond. */
+#define RUN_ALLOWANCE_SHIFT 17
 
 /* All CPUs share "pairs". To avoid its atomics, a CPU holds back up to this much time for each victim. */
 #define PENDING_MAX_NS RING_STEP_NS
@@ -188,8 +196,11 @@ static __always_inline bool exact_runs_help(const struct sched_cpu *cpu, __u32 r
     return since_ns <= from_ns || to_ns - since_ns >= (to_ns - from_ns) / 4;
 }
 
-/* Charges the end of a span exactly, and leaves the end of what remains in this CPU's unblamed_until_ns. */
-__noinline int blame_latest_runs(__u32 cpu_number, __u32 victim, __u64 from_ns, __u64 to_ns)
+/*
+ * Charges the end of a span exactly, and leaves the end of what remains in this CPU's unblamed_until_ns. Unless
+ * `always` is set, it does so only if that helps.
+ */
+__noinline int blame_latest_runs(__u32 cpu_number, __u32 victim, __u64 from_ns, __u64 to_ns, int always)
 {
     const struct sched_cpu *cpu = array_at(&cpus, cpu_number);
     struct sched_cpu *here = this_cpu();
@@ -203,7 +214,7 @@ __noinline int blame_latest_runs(__u32 cpu_number, __u32 victim, __u64 from_ns, 
 
     __u32 age = to_ns > cpu->run_since_ns ? 0 : ring_age(cpu, to_ns - 1, false);
     __u32 run = cpu->run - age;
-    if (age > RING_RUNS - EXACT_RUNS || !exact_runs_help(cpu, run, from_ns, to_ns))
+    if (age > RING_RUNS - EXACT_RUNS || !(always || exact_runs_help(cpu, run, from_ns, to_ns)))
         return 0;
 
 #pragma nounroll
@@ -224,17 +235,47 @@ __noinline int blame_latest_runs(__u32 cpu_number, __u32 victim, __u64 from_ns, 
     return 0;
 }
 
+/* Whether the ring has all the runs of a span, and they are few enough for its length. */
+__noinline int every_run_is_affordable(__u32 cpu_number, __u64 from_ns, __u64 to_ns)
+{
+    const struct sched_cpu *cpu = array_at(&cpus, cpu_number);
+
+    if (!cpu)
+        return false;
+
+    __u32 oldest = ring_age(cpu, from_ns, false);
+    return oldest <= RING_RUNS - EXACT_RUNS &&
+           oldest - ring_age(cpu, to_ns - 1, false) <= (to_ns - from_ns) >> RUN_ALLOWANCE_SHIFT;
+}
+
+/* For the CPU on which a task is queued. */
+static __always_inline bool has_few_tasks(const struct task_struct *task)
+{
+    const struct rq *rq = task_rq(task);
+
+    return rq && rq->nr_running <= FEW_TASKS;
+}
+
 /*
  * Splits `total_ns` as the span was split among culprits. The latest runs are exact only if it is the span's own
- * length. `ends_here` says that the span ends with this CPU's latest run.
+ * length. `ends_here` says that the span ends with this CPU's latest run, and `among_few` that its CPU has few tasks.
  */
 static __always_inline void blame_span(const struct sched_cpu *here, __u32 victim, const struct wait_part *span,
-                                       __u64 total_ns, bool ends_here)
+                                       __u64 total_ns, bool ends_here, bool among_few)
 {
     __u64 to_ns = span->to_ns;
+    bool is_whole = total_ns == to_ns - span->from_ns;
 
-    if (total_ns == to_ns - span->from_ns && (!ends_here || exact_runs_help(here, here->run, span->from_ns, to_ns))) {
-        blame_latest_runs((__u32)span->cpu, victim, span->from_ns, to_ns);
+    if (is_whole && total_ns >> RUN_ALLOWANCE_SHIFT > EXACT_RUNS && among_few &&
+        every_run_is_affordable((__u32)span->cpu, span->from_ns, to_ns)) {
+#pragma nounroll
+        for (int i = 0; i < RING_RUNS / EXACT_RUNS && to_ns > span->from_ns; i++) {
+            blame_latest_runs((__u32)span->cpu, victim, span->from_ns, to_ns, true);
+            to_ns = here->unblamed_until_ns;
+        }
+        total_ns = to_ns - span->from_ns;
+    } else if (is_whole && (!ends_here || exact_runs_help(here, here->run, span->from_ns, to_ns))) {
+        blame_latest_runs((__u32)span->cpu, victim, span->from_ns, to_ns, false);
         to_ns = here->unblamed_until_ns;
         total_ns = to_ns - span->from_ns;
     }

@@ -20,7 +20,7 @@
  * says that the part is a whole wait, which ends with a switch on this CPU.
  */
 static __always_inline void charge_part(struct sched_cpu *here, __u32 victim, const struct wait_part *part,
-                                        __u64 rest_ns, bool ends_here)
+                                        __u64 rest_ns, bool ends_here, bool among_few)
 {
     struct slot_row *row = slot_row(here, victim_slot(victim));
 
@@ -36,7 +36,7 @@ static __always_inline void charge_part(struct sched_cpu *here, __u32 victim, co
     if (ends_here && part->from_ns >= here->run_since_ns)
         charge_latest_run(here, row, victim, rest_ns);
     else
-        blame_span(here, victim, part, rest_ns, ends_here);
+        blame_span(here, victim, part, rest_ns, ends_here, among_few);
 }
 
 /* The task clock at an instant of the span being settled. */
@@ -87,7 +87,7 @@ static __always_inline __u64 stretch_place(const struct settlement *span, const 
 }
 
 /* Charges a stretch of the span being settled. */
-__noinline int charge_stretch(__u32 victim, __u32 index)
+__noinline int charge_stretch(__u32 victim, __u32 index, int among_few)
 {
     struct sched_cpu *here = this_cpu();
 
@@ -108,7 +108,7 @@ __noinline int charge_stretch(__u32 victim, __u32 index)
                                                whole->taken_ns[TAKER_INTERRUPT] + whole->taken_ns[TAKER_STEAL]);
     part->taken_ns[TAKER_STEAL] = taken_ns - part->taken_ns[TAKER_INTERRUPT];
     part_keep_longer(&here->settlement.longest, part);
-    charge_part(here, victim, part, total_ns - taken_ns, false);
+    charge_part(here, victim, part, total_ns - taken_ns, false, among_few);
     return 0;
 }
 
@@ -131,7 +131,7 @@ static __always_inline void settle_throttled(struct settlement *span, struct thr
     stretches_find(quota_groups(task->se.cfs_rq), throttled_ns, (thread->queue & QUEUE_HELD) != 0);
 #pragma nounroll
     for (__u32 i = 0; i < STRETCHES_MAX; i++)
-        charge_stretch(victim, i);
+        charge_stretch(victim, i, has_few_tasks(task));
 
     throttled_ns = span->to_ns - span->from_ns - span->unthrottled_ns;
     if (throttled_ns == 0)
@@ -163,7 +163,7 @@ static __always_inline void wait_settle(struct thread *thread, const struct task
         settle_throttled(span, thread, task, victim, throttled_ns);
         *ret_longest = here->settlement.longest;
     } else {
-        charge_part(here, victim, ret_longest, ret_longest->to_ns - ret_longest->from_ns, false);
+        charge_part(here, victim, ret_longest, ret_longest->to_ns - ret_longest->from_ns, false, has_few_tasks(task));
     }
     thread->blamed_until_ns = now_ns;
 }

@@ -94,7 +94,7 @@ static __noinline void wait_settle_whole(struct sched_cpu *cpu, const struct thr
     __u64 rest_ns = taken_split(thread->taken_mark, taken, now_ns - thread->wait_since_ns, whole.taken_ns);
 
     whole.from_ns = whole.to_ns - rest_ns;
-    charge_part(cpu, victim, &whole, rest_ns, true);
+    charge_part(cpu, victim, &whole, rest_ns, true, has_few_tasks(task));
     wait_note_stall(cpu, thread, task, victim, &whole, false, now_ns);
 }
 

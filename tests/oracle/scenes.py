@@ -93,3 +93,26 @@ def crowd(seed):
     spinners = [Load(rng.choice(scene.cgroups), "spin", os.SCHED_OTHER, rng.choice((0, 0, 0, -3, 3)),
                      rng.choice((1, 2, BOTH_CPUS, BOTH_CPUS)), 1000, 0, -1, 0) for _ in range(CROWD)]
     return scene._replace(loads=scene.loads + spinners)
+
+
+def on_each_cpu(rng, cgroup, count, run_us, sleep_us, policy=os.SCHED_OTHER):
+    return [Load(cgroup, "spin", policy, 0, cpu_mask, run_us, sleep_us, -1, rng.getrandbits(31))
+            for cpu_mask in (1, 2) for _ in range(count)]
+
+
+def first_throttle(seed):
+    """A victim waits across its first throttle. Those that use up the quota often do so just as they go to sleep."""
+    rng = random.Random(seed)
+    settings = {"parent": {"cpu.max": "100000 500000"}, "parent/a": {"cpu.weight": 1},
+                "parent/b": {"cpu.weight": 10000}}
+    # Any doubt about when a throttle began counts once for each task that was waiting, so there are few.
+    spenders = on_each_cpu(rng, "parent/b", 2, 700, 100, os.SCHED_BATCH)
+    return Scene(settings, on_each_cpu(rng, "parent/a", 1, 1000, 0) + spenders, 900)
+
+
+def long_waits(seed):
+    """A victim has too few waits for samples to average out, and in each its neighbors take dozens of turns."""
+    rng = random.Random(seed)
+    settings = {"parent": {}, "a": {"cpu.weight": 10}, "b": {}, "c": {}, "d": {}}
+    neighbors = [load for name in "bcd" for load in on_each_cpu(rng, name, 2, 1000, 1000, os.SCHED_BATCH)]
+    return Scene(settings, on_each_cpu(rng, "a", 1, 1000, 0) + neighbors, 500)

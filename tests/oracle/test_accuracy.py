@@ -15,10 +15,12 @@ from oracle.compare import KERNEL, figures, has_all_kernel_names
 from oracle.replay import replay
 from oracle.trace import Recorder, install
 
-POINTS = {scenes.mix: 2, scenes.calm: 2, scenes.crowd: 5}
-SEEDS_PER_KERNEL = {scenes.mix: 6, scenes.calm: 1, scenes.crowd: 2}
+POINTS = {scenes.mix: 2, scenes.calm: 2, scenes.crowd: 5, scenes.first_throttle: 2, scenes.long_waits: 1}
+SEEDS_PER_KERNEL = {scenes.mix: 6, scenes.calm: 1, scenes.crowd: 2, scenes.first_throttle: 2, scenes.long_waits: 1}
 # These have quotas, which Linux enforces in one way up to 6.17 and in another from 6.18.
 DEFAULT_RUNS = {("5.10", scenes.mix, 4), ("6.1", scenes.crowd, 100), ("newest", scenes.mix, 302)}
+DEFAULT_RUNS |= {("6.1", scenes.first_throttle, 100), ("6.1", scenes.first_throttle, 101),
+                 ("6.1", scenes.long_waits, 100)}
 # The exporter times x86's local timer interrupt only with --collector.hardirq. The other kernels run without it.
 WITH_HARDIRQ = ("6.1", "newest")
 
