@@ -3,12 +3,12 @@
 import functools
 
 from bench import contenders, own
-from bench.switch import overload, pingpong, whole_run
+from bench.switch import long_waits, overload, pingpong, whole_run
 from bench.table import mean_of_places
 from harness.cgroups import Tree
 from harness.procfs import context_switches, softirqs
 
-SCENES = ("one-cpu", "two-cgroups", "two-cpus", "crowd", "softirq", "own-cpu")
+SCENES = ("one-cpu", "two-cgroups", "two-cpus", "crowd", "long-waits", "softirq", "own-cpu")
 GOALS = {"switch": 1, "softirq": 1.15}
 TREE, COMMIT = "tree", "commit"
 
@@ -25,6 +25,7 @@ def make_scenes(machine, cgroups):
         "two-cgroups": (pingpong(machine, count=15_000, **apart), "switch", 3, 2),
         "two-cpus": (pingpong(machine, count=3_000, peer=1, **apart), "switch", 3, 2),
         "crowd": (overload(machine, cgroups), "switch", 1, 2),
+        "long-waits": (long_waits(machine, cgroups), "switch", 1, 2),
         "softirq": (whole_run(machine, "packets", count=25_000, cpu=0), "softirq", 3, 2),
     }
 

@@ -21,17 +21,30 @@ def pingpong(machine, **flags):
     return whole_run(machine, "pingpong", **flags)
 
 
-def overload(machine, cgroups):
-    """200 runnable tasks. Their start and end, which switch far more often, stay out of the figure."""
+def steady(machine, make_workloads, least_switches):
+    """The workloads' start and end, which switch far more often, stay out of the figure."""
     def load(mark):
-        with ready(*(cgroup.workload("spin", count=10, seconds=60) for cgroup in cgroups)) as spinners:
-            for spinner in spinners:
-                spinner.start()
+        with ready(*make_workloads()) as workloads:
+            for workload in workloads:
+                workload.start()
             mark()
             before = switches(machine)
-            wait_for(lambda: switches(machine) - before > 1000, interval=0.5)
+            wait_for(lambda: switches(machine) - before > least_switches, interval=0.5)
             mark()
     return load
+
+
+def overload(machine, cgroups):
+    """200 runnable tasks."""
+    return steady(machine, lambda: [cgroup.workload("spin", count=10, seconds=60) for cgroup in cgroups], 1000)
+
+
+def long_waits(machine, cgroups):
+    """Twelve busy tasks on one CPU, and one that wakes every 0.4 ms. So each wait has many runs to blame."""
+    def make_workloads():
+        return [cgroups[0].workload("ticker", seconds=60, pause=0.0004, busy=0.00001, policy="fifo", cpu=0),
+                *(cgroup.workload("spin", seconds=60, cpu=0) for cgroup in cgroups[1:13])]
+    return steady(machine, make_workloads, 4000)
 
 
 def compare(machine, table, case, load, at_least, rounds=5, flags=()):
