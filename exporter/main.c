@@ -4,6 +4,7 @@
 #include "config.h"
 #include "exporter/base/log.h"
 #include "exporter/base/log_queue.h"
+#include "exporter/base/offload.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/aliases.h"
 #include "exporter/commands/check.h"
@@ -12,6 +13,7 @@
 #include "exporter/commands/report/report.h"
 #include "exporter/commands/serve.h"
 #include "exporter/commands/startup.h"
+#include "exporter/loader/linger.h"
 #include "exporter/loader/privileges.h"
 #include "revision.h"
 
@@ -24,38 +26,53 @@ static void keep_heap_small(void)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
+struct configuration {
+    const struct options *options;
+    struct error *error;
+    struct web *web;
+    bool is_bad;
+};
+
+static void read_configuration(void *context)
+{
+    struct configuration *files = context;
+    struct account account;
+
+    files->is_bad = privileges_find_account(files->options->user, &account, files->error) < 0 ||
+                    aliases_check(files->options->cgroup_aliases, files->error) < 0 ||
+                    web_open(files->options->web_config, &files->web, files->error) < 0;
+}
+
 static int run(const struct options *options)
 {
-    struct web *web = NULL;
     struct error error;
-    struct account account;
+    struct configuration files = {options, &error};
     int status = EXIT_SUCCESS;
 
     if (!options->check && startup_begin(&error) < 0) {
         log_error("cannot start", "err", error.text);
         return EXIT_FAILURE;
     }
-    if (privileges_find_account(options->user, &account, &error) < 0 ||
-        aliases_check(options->cgroup_aliases, &error) < 0 || web_open(options->web_config, &web, &error) < 0) {
+    offload_run(read_configuration, &files);
+    if (files.is_bad) {
         log_error("bad configuration", "err", error.text);
         return EXIT_USAGE;
     }
     if (options->check) {
         status = check_run(options);
-    } else if ((options->report_ns > 0 ? report_run(options, &error) : serve_run(options, web, &error)) < 0) {
+    } else if ((options->report_ns > 0 ? report_run(options, &error) : serve_run(options, files.web, &error)) < 0) {
         log_error(options->report_ns > 0 ? "cannot make the report" : "cannot start", "err", error.text);
         status = EXIT_FAILURE;
     }
-    web_close(web);
+    web_close(files.web);
     return status;
 }
 
-int main(int argc, char **argv)
+static int parse_and_run(int argc, char **argv)
 {
     struct options options;
     struct error error;
 
-    atexit(log_queue_flush);
     if (command_line_parse(argc, argv, &options, &error) < 0) {
         log_error("bad command line", "err", error.text);
         return EXIT_USAGE;
@@ -72,4 +89,14 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     return run(&options);
+}
+
+int main(int argc, char **argv)
+{
+    int status = parse_and_run(argc, argv);
+
+    fflush(stdout);
+    log_queue_flush();
+    linger_with_files();
+    return status;
 }

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "exporter/base/util.h"
@@ -62,6 +63,14 @@ struct file_link file_link_of(int fd)
 
     snprintf(link.path, sizeof(link.path), "/proc/self/fd/%d", fd);
     return link;
+}
+
+bool file_may_be_regular(int fd)
+{
+    struct statx status;
+
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ? errno != EBADF
+                                                                                      : S_ISREG(status.stx_mode);
 }
 
 void file_path_of(int fd, char *ret, size_t size)

@@ -5,6 +5,7 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
+#include "exporter/base/offload.h"
 #include "exporter/base/thread.h"
 #include "exporter/base/util.h"
 
@@ -71,7 +72,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&lock);
-        source->read(source->job);
+        offload_run(source->read, source->job);
         pthread_mutex_lock(&lock);
         end_reading(source, SOURCE_DONE);
         pthread_cond_broadcast(&source->changed);
@@ -115,7 +116,7 @@ void source_start(struct source *source)
     if (!source_is_free(source))
         return;
     if (!uses_threads) {
-        source->read(source->job);
+        offload_run(source->read, source->job);
         source->state = SOURCE_DONE;
         return;
     }

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "exporter/base/offload.h"
 #include "exporter/base/parse.h"
 #include "exporter/base/util.h"
 #include "exporter/http/listen.h"
@@ -61,11 +62,26 @@ int flag_store_optional_text(const struct flag *flag, const char *value, void *f
     return 0;
 }
 
-int flag_store_directory(const struct flag *flag, const char *value, void *field, struct error *error)
+struct directory_test {
+    const char *path;
+    bool is_directory;
+};
+
+static void test_directory(void *context)
 {
+    struct directory_test *test = context;
     struct stat status;
 
-    if (value != flag->preset && (stat(value, &status) < 0 || !S_ISDIR(status.st_mode)))
+    test->is_directory = stat(test->path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int flag_store_directory(const struct flag *flag, const char *value, void *field, struct error *error)
+{
+    struct directory_test test = {value, true};
+
+    if (value != flag->preset)
+        offload_run(test_directory, &test);
+    if (!test.is_directory)
         return error_set(error, -EINVAL, "give a directory that exists");
     *(const char **)field = value;
     return 0;

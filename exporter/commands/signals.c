@@ -44,6 +44,7 @@ static void *watch(void *unused)
             sem_post(&stop);
             sleep(mode == SIGNALS_STARTING ? 0 : STOP_SECONDS);
             linger_with_probes();
+            linger_with_files();
             _exit(__atomic_load_n(&exit_status, __ATOMIC_RELAXED));
         }
     }

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "exporter/base/clock.h"
@@ -36,6 +37,18 @@ static void __attribute__((constructor)) note_start(void)
     started_at_ns = read_clock_ns(CLOCK_REALTIME);
 }
 
+/* With that of the children that have ended, since they do some of the exporter's work. */
+static uint64_t read_cpu_ns(void)
+{
+    struct rusage children;
+    struct timeval sum;
+
+    getrusage(RUSAGE_CHILDREN, &children);
+    timeradd(&children.ru_utime, &children.ru_stime, &sum);
+    return read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + (uint64_t)sum.tv_sec * NS_PER_SECOND +
+           (uint64_t)sum.tv_usec * 1000;
+}
+
 static void add_open_fds(struct snapshot *snapshot)
 {
     DIR *directory = opendir("/proc/self/fd");
@@ -54,7 +67,7 @@ void process_metrics_add(struct snapshot *snapshot)
     AUTO_BUF stat = {0};
     struct rlimit limit;
 
-    snapshot_add(snapshot, &cpu_time, NULL, read_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    snapshot_add(snapshot, &cpu_time, NULL, read_cpu_ns());
     snapshot_add(snapshot, &start_time, NULL, started_at_ns);
     add_open_fds(snapshot);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)

@@ -21,6 +21,7 @@
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
+#include "exporter/base/offload.h"
 #include "exporter/base/source.h"
 #include "exporter/base/util.h"
 #include "exporter/loader/linger.h"
@@ -97,6 +98,27 @@ static int start_selected(struct registry *registry, struct error *error)
     return r < 0 ? r : 0;
 }
 
+struct start {
+    struct registry *registry;
+    struct error *error;
+    int result;
+};
+
+static void run_start(void *context)
+{
+    struct start *start = context;
+
+    start->result = start_selected(start->registry, start->error);
+}
+
+static void stop_all(void *context)
+{
+    struct registry *registry = context;
+
+    for (size_t i = 0; i < n_collector_types; i++)
+        collector_stop(&registry->collectors[i]);
+}
+
 /* A report needs all of its time, however long, but no more than that. */
 static void start_history(struct registry *registry)
 {
@@ -134,10 +156,11 @@ int registry_new(const struct options *options, struct registry **ret, struct er
             registry->resources.wanted |= collector->type->needs;
     }
 
-    int r = start_selected(registry, error);
-    if (r < 0) {
+    struct start start = {registry, error};
+    offload_run(run_start, &start);
+    if (start.result < 0) {
         registry_free(registry);
-        return r;
+        return start.result;
     }
     registry->history.open_from_ns = clock_now_ns();
     registry_beat(registry);
@@ -150,8 +173,7 @@ void registry_free(struct registry *registry)
     if (!registry)
         return;
     linger_with_probes();
-    for (size_t i = 0; i < n_collector_types; i++)
-        collector_stop(&registry->collectors[i]);
+    offload_run(stop_all, registry); /* closing a file can wait for its server too */
     snapshot_free(&registry->recorded);
     history_free(&registry->history);
     filter_close(&registry->filter);
@@ -300,6 +322,20 @@ void registry_unlock(struct registry *registry)
     pthread_mutex_unlock(&registry->lock);
 }
 
+struct slow_call {
+    const struct collector_route *route;
+    struct collector *collector;
+    const struct request *request;
+    struct response *response;
+};
+
+static void run_slow_call(void *context)
+{
+    const struct slow_call *call = context;
+
+    call->route->handle(call->collector, call->request, call->response);
+}
+
 bool registry_route(struct registry *registry, const struct request *request, struct response *response)
 {
     for (struct collector *collector = registry->collectors; collector < registry->collectors + n_collector_types;
@@ -315,7 +351,7 @@ bool registry_route(struct registry *registry, const struct request *request, st
         } else if (!request_allow(request, response, METHODS_READ)) {
             return true;
         } else if (route->is_slow) {
-            route->handle(collector, request, response);
+            offload_run(run_slow_call, &(struct slow_call){route, collector, request, response});
         } else if (registry_lock(registry)) {
             route->handle(collector, request, response);
             pthread_mutex_unlock(&registry->lock);

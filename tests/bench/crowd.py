@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import os
 import statistics
 import time
 
@@ -40,9 +41,10 @@ def crowded_exporter(machine, cgroups, threads, *flags):
 
 
 def cpu_seconds(machine, pid):
-    """Of a process's living threads, so keep its connections open."""
+    """Of a process's living threads and ended children, so keep its connections open."""
     lines = machine.run(f"cat /proc/{pid}/task/*/schedstat").stdout.splitlines()
-    return sum(int(line.split()[0]) for line in lines) / 1e9
+    children_ticks = sum(map(int, machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[13:15]))
+    return sum(int(line.split()[0]) for line in lines) / 1e9 + children_ticks / os.sysconf("SC_CLK_TCK")
 
 
 def get(connection: http.client.HTTPConnection, headers=None):

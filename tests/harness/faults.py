@@ -1,7 +1,6 @@
 """Things that go wrong around an exporter on the host: a mount that hangs, a log that blocks, and stopped processes."""
 
 import contextlib
-import glob
 import os
 import signal
 
@@ -44,27 +43,34 @@ class Mount:
         self.server.kill()
         self.host.run(f"umount -l {self.path}")
 
-    def has_open_file(self, pid):
-        with contextlib.suppress(FileNotFoundError):
-            for link in glob.glob(f"/proc/{pid}/fd/*"):
-                if os.readlink(link).startswith(self.path):
-                    flags = int(self.host.read(link.replace("/fd/", "/fdinfo/")).split()[3], 8)
-                    if not flags & (os.O_PATH | os.O_DIRECTORY):
-                        return True
-        return False
+
+class Relay(Mount):
+    """A mount whose server passes each request on to another, as sshfs does. That one is stopped to make it hang.
+
+    The requests have then been taken, and no signal ends the wait for their answers.
+    """
+
+    def __init__(self, host, directory, *options):
+        self.backend = Mount(host, directory, *options)
+        super().__init__(host, self.backend.path, *options)
+
+    def __enter__(self):
+        self.backend.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *exception):
+        self.backend.__exit__()
+        super().__exit__()
+
+    def holds_a_request(self):
+        return "request_wait_answer" in self.host.run(f"cat /proc/{self.server.pid}/task/*/wchan", check=False).stdout
 
 
 @contextlib.contextmanager
-def hung(exporter, *mounts):
-    """They hang between two of the exporter's readings, because no signal can end a wait that begins within one."""
-    def hang():
-        with stopped(exporter.machine, exporter.process):
-            if any(mount.has_open_file(exporter.pid) for mount in mounts):
-                return False
-            return [stack.enter_context(stopped(mount.host, mount.server)) for mount in mounts]
-
+def hung(*relays):
     with contextlib.ExitStack() as stack:
-        wait_for(hang)
+        for relay in relays:
+            stack.enter_context(stopped(relay.host, relay.backend.server))
         yield
 
 

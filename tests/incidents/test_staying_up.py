@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.blame import names
+from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.faults import TICK_AGE, stopped, wait_for_tick
@@ -118,6 +118,24 @@ def test_probes_and_profiles_work_where_proc_hides_other_users(guest):
             wait_for(lambda: exporter.scrape().value("sched_exporter_probe_attached", probe="f") == 0)
     finally:
         guest.run("mount -o remount,hidepid=0 /proc")
+
+
+def test_children_can_do_the_work_on_files_where_fuse_seems_mounted(guest):
+    """The guests have no FUSE. A child loads the probes, and they must outlast it."""
+    path = install(guest, "calls.c")
+    guest.run("mount -t tmpfs none /sys/class/bdi && touch /sys/class/bdi/0:99")
+    try:
+        with Tree(guest) as tree, calls(guest, path) as program, \
+                Exporter(guest, DEEP, f"--function=f={path}:empty", "--collector.stacks", "--stacks.user") as exporter:
+            named(exporter, tree.make("new.service"))
+            assert exporter.request(f"/debug/pprof/offcpu?seconds=0.1&pid={program.pid}").status == 200
+            program.make("empty")
+            scrape = exporter.scrape()
+            children_ticks = sum(map(int, guest.read(f"/proc/{exporter.pid}/stat").split()[15:17]))
+    finally:
+        guest.run("umount /sys/class/bdi")
+    assert scrape.value("sched_function_duration_seconds_count") > 0
+    assert scrape.value("process_cpu_seconds_total") > children_ticks / 200 > 0.1
 
 
 @pytest.mark.slow_on("host")

@@ -16,7 +16,7 @@ def status_bytes(exporter, field):
 
 def cpu_seconds(exporter):
     fields = exporter.machine.read(f"/proc/{exporter.pid}/stat").rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def test_collectors_report_their_health(exporter):

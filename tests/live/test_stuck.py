@@ -2,16 +2,17 @@
 
 import contextlib
 import os
+import re
 import signal
+import socket
 import threading
-from types import SimpleNamespace
 
 import pytest
 
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
-from harness.exporter import Exporter
-from harness.faults import STUCK, Mount, PipedExporter, count_threads, hung, wait_for_tick
+from harness.exporter import LISTENING, Exporter
+from harness.faults import STUCK, Mount, PipedExporter, Relay, count_threads, hung, stopped, wait_for_tick
 from harness.machine import host_can_load_bpf
 from harness.programs import calls, install
 from harness.wait import wait_for
@@ -43,9 +44,30 @@ def check_goes_on(exporter):
     assert count_threads(exporter) <= threads + 1
 
 
-def check_stops(exporter):
+def check_ends(exporter):
     exporter.process.signal(signal.SIGTERM)
     assert exporter.process.wait(STOP_SECONDS) == 0
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", exporter.port))
+
+
+def check_stops(exporter):
+    """Whatever it leaves behind has neither its port nor its probes."""
+    host = exporter.machine
+    links = set(re.findall(r"link_id:\s+(\d+)", host.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout))
+    check_ends(exporter)
+    assert links
+    wait_for(lambda: not links & set(re.findall(r"^(\d+):", host.run(f"{host.program('bpftool')} link").stdout, re.M)))
+
+
+def children(host, pid):
+    return host.run(f"cat /proc/{pid}/task/*/children", check=False).stdout.split()
+
+
+def has_ended(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError), open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(")")[2].split()[0] == "Z"
+    return True
 
 
 def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
@@ -56,7 +78,7 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
     host.write(f"{files}/aliases", "/old.service before\n")
     host.write(f"{files}/web.yml", "")
     probed, other = install(host, "calls.c"), install(host, "calls.c")
-    mounts = [stack.enter_context(Mount(host, one)) for one in (node.root, files, os.path.dirname(probed))]
+    mounts = [stack.enter_context(Relay(host, one)) for one in (node.root, files, os.path.dirname(probed))]
     root, config, programs = (one.path for one in mounts)
     exporter = stack.enter_context(Exporter(
         host, f"--path.sysfs={node.root}/sys", f"--path.rootfs={root}", f"--cgroup.aliases={config}/aliases",
@@ -64,7 +86,7 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
         f"--function=local=/proc/self/root{other}:empty"))
     sources = {"kubelet_links", "aliases", "web_config", "probed_files"}
 
-    with hung(exporter, *mounts):
+    with hung(*mounts):
         wait_for(lambda: stuck(exporter) == sources)
         check_goes_on(exporter)
         node.make("/new.service", f"{POD}/{'ef' * 32}")
@@ -82,18 +104,21 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
     assert exporter.log.count("is stuck") == len(sources)
     assert exporter.scrape().value("sched_exporter_probe_attached", probe="hung") == 1
 
-    with hung(exporter, *mounts):
-        wait_for_tick(exporter)
+    with hung(*mounts):
+        wait_for(lambda: stuck(exporter) == sources)
+        left = children(host, exporter.pid)
         check_stops(exporter)
+    assert len(left) >= len(sources)
+    wait_for(lambda: all(map(has_ended, left)))
 
 
 def test_a_hung_proc_or_sys_delays_only_what_comes_from_it(host, stack):
     node = Node(host)
     node.put_process("/old.service", "old", 10)
-    sysfs, procfs = (stack.enter_context(Mount(host, f"{node.root}/{name}")) for name in ("sys", "proc"))
+    sysfs, procfs = (stack.enter_context(Relay(host, f"{node.root}/{name}")) for name in ("sys", "proc"))
     exporter = stack.enter_context(
         Exporter(host, f"--path.sysfs={sysfs.path}", f"--path.procfs={procfs.path}", f"--path.rootfs={node.root}"))
-    with hung(exporter, procfs):
+    with hung(procfs):
         node.put_process("/new.service", "new", 11)
         node.put_process(f"{POD}/{'cd' * 32}", "pause", 12)
         wait_for(lambda: stuck(exporter) == {"commands", "pod_processes"})
@@ -102,24 +127,28 @@ def test_a_hung_proc_or_sys_delays_only_what_comes_from_it(host, stack):
         wait_for(lambda: {"/new.service", "k8s/shop/db/main"} <= names(exporter.scrape()))
     wait_for(lambda: info(exporter, "/new.service")["command"] == "new")
 
-    with hung(exporter, sysfs):
+    with hung(sysfs):
         node.make("/late.service")
         wait_for(lambda: "cgroup_tree" in stuck(exporter))
         check_goes_on(exporter)
         assert "/old.service" in names(exporter.scrape())
     wait_for(lambda: "/late.service" in names(exporter.scrape()))
 
+    with hung(sysfs, procfs):
+        wait_for(sysfs.holds_a_request)
+        check_stops(exporter)
+
 
 def test_a_profile_of_a_program_on_a_hung_mount_holds_up_only_profiles(host, stack):
     def take_profile():
         answers.append(exporter.request(f"/debug/pprof/switches?seconds=1&format=folded&pid={program.pid}"))
 
-    mount = stack.enter_context(Mount(host, os.path.dirname(install(host, "calls.c"))))
+    mount = stack.enter_context(Relay(host, os.path.dirname(install(host, "calls.c"))))
     program = stack.enter_context(calls(host, f"{mount.path}/calls"))
     program.make("nanosleep")
     exporter = stack.enter_context(Exporter(host, "--collector.stacks", "--stacks.user"))
     answers, client = [], threading.Thread(target=take_profile)
-    with hung(exporter, mount):
+    with hung(mount):
         client.start()
         wait_for(lambda: program.make("nanosleep") or stuck(exporter) == {"profiled_files"})
         check_goes_on(exporter)
@@ -128,14 +157,85 @@ def test_a_profile_of_a_program_on_a_hung_mount_holds_up_only_profiles(host, sta
     assert answers[0].status == 200 and not stuck(exporter)
 
 
-def test_sigterm_ends_a_start_that_is_stuck(host, stack):
-    mount = stack.enter_context(Mount(host, host.tmpdir()))
-    mount.server.signal(signal.SIGSTOP)
-    with host.spawn(f"exec {host.program('sched_exporter')} --web.config.file={mount.path}/web.yml") as process:
-        wait_for(lambda: "request_wait_answer" in host.read(f"/proc/{process.pid}/wchan")
-                 or "fuse" in host.read(f"/proc/{process.pid}/stack"))
+def test_sigterm_ends_it_during_a_profile_that_is_stuck(host, stack):
+    mount = stack.enter_context(Relay(host, os.path.dirname(install(host, "calls.c"))))
+    program = stack.enter_context(calls(host, f"{mount.path}/calls"))
+    program.make("nanosleep")
+    exporter = stack.enter_context(Exporter(host, "--collector.stacks", "--stacks.user"))
+    with hung(mount), host.connect(exporter.port) as client:
+        client.sendall(f"GET /debug/pprof/offcpu?seconds=1&pid={program.pid} HTTP/1.0\r\n\r\n".encode())
+        wait_for(lambda: stuck(exporter) == {"profiled_files"})
+        check_stops(exporter)
+
+
+@pytest.mark.parametrize("flag, status", [
+    ("--web.config.file={}/web.yml", 0),
+    ("--cgroup.aliases={}/aliases", 0),
+    ("--function=/proc/self/root{}/calls:empty", 0),
+    ("--path.rootfs={}/root >/dev/null 2>&1", -signal.SIGTERM),
+])
+def test_sigterm_ends_a_start_that_is_stuck(host, stack, flag, status):
+    mount = stack.enter_context(Relay(host, host.tmpdir()))
+    command = f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flag.format(mount.path)}"
+    with hung(mount), host.spawn(command) as process:
+        wait_for(mount.holds_a_request)
         process.signal(signal.SIGTERM)
-        assert process.wait(STOP_SECONDS) == 0
+        assert process.wait(STOP_SECONDS) == status
+
+
+def test_sigterm_ends_it_with_a_file_open_on_a_hung_mount(host, stack):
+    """Closing a file is a request too."""
+    files = host.tmpdir()
+    host.write(f"{files}/kallsyms", host.read("/proc/kallsyms")[:100000])
+    mount = stack.enter_context(Mount(host, files))
+    exporter = stack.enter_context(Exporter(host, "--collector.stacks", f"--path.procfs={mount.path}"))
+    assert f"{mount.path}/kallsyms" in host.run(f"readlink /proc/{exporter.pid}/fd/*", check=False).stdout
+    with stopped(host, mount.server):
+        check_stops(exporter)
+
+
+def test_a_log_on_a_hung_mount_holds_up_neither_ticks_nor_the_stop(host, stack):
+    files = host.tmpdir()
+    mount = stack.enter_context(Relay(host, files))
+    exporter = Exporter(host)
+    exporter.process = stack.enter_context(host.spawn(
+        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 2>{mount.path}/log"))
+    exporter.port = int(wait_for(lambda: os.listdir(files) and LISTENING.search(host.read(f"{files}/log")))[1])
+    with hung(mount):
+        exporter.process.signal(signal.SIGHUP)
+        wait_for(mount.holds_a_request)
+        check_goes_on(exporter)
+        check_stops(exporter)
+
+
+@pytest.mark.parametrize("form", ["text", "folded"])
+def test_sigterm_ends_a_report_whose_output_is_on_a_hung_mount(host, stack, form):
+    mount = stack.enter_context(Relay(host, host.tmpdir()))
+    with host.spawn(f"exec {host.program('sched_exporter')} --report=60s --report.format={form} "
+                    f"--collector.stacks --log.level=debug >{mount.path}/report") as report:
+        while "dropped privileges" not in report.readline(stderr=True):
+            pass
+        with hung(mount):
+            host.run("for i in $(seq 20); do sleep 0.01; done")  # blocks, so that a profile is not empty
+            report.signal(signal.SIGTERM)
+            wait_for(mount.holds_a_request)
+            assert report.wait(STOP_SECONDS) == 1
+
+
+def test_the_death_of_a_child_ends_the_exporter(host, stack):
+    """It shares the exporter's memory, and may have held a lock."""
+    files = host.tmpdir()
+    host.write(f"{files}/aliases", "")
+    mount = stack.enter_context(Mount(host, files))
+    process = stack.enter_context(host.spawn(f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 "
+                                             f"--cgroup.aliases={mount.path}/aliases"))
+    while not LISTENING.search(process.readline(stderr=True)):
+        pass
+    with stopped(host, mount.server):
+        while "is stuck" not in process.readline(stderr=True):
+            pass
+        os.kill(min(map(int, children(host, process.pid))), signal.SIGKILL)
+    assert process.wait() == -signal.SIGKILL
 
 
 def test_a_blocked_log_loses_only_lines_and_counts_them(host, stack):
@@ -174,15 +274,15 @@ def test_many_uprobes_leave_room_for_a_profile_and_do_not_hold_up_the_stop(host)
             host.connect(exporter.port) as client:
         client.sendall(f"GET /debug/pprof/offcpu?seconds=60&pid={mapper.pid} HTTP/1.0\r\n\r\n".encode())
         wait_for(lambda: exporter.scrape().value("process_open_fds") > 1100)
-        check_stops(exporter)
+        check_ends(exporter)
 
 
 def test_a_report_ends_although_a_file_hangs(host, stack):
     files = host.tmpdir()
     host.write(f"{files}/aliases", "")
-    mount = stack.enter_context(Mount(host, files))
+    mount = stack.enter_context(Relay(host, files))
     with host.spawn(f"exec {host.program('sched_exporter')} --report=2s --report.count=2 "
                     f"--cgroup.aliases={mount.path}/aliases") as report:
         assert "Measured" in report.readline()
-        with hung(SimpleNamespace(machine=host, process=report, pid=report.pid), mount):
+        with hung(mount):
             assert report.wait(20) == 0

@@ -5,6 +5,7 @@
 
 #include "exporter/base/thread.h"
 #include "exporter/base/util.h"
+#include "exporter/commands/report/output.h"
 #include "exporter/commands/ticker.h"
 
 #define POLL_NS (NS_PER_SECOND / 50)
@@ -52,7 +53,5 @@ int report_profile(struct registry *registry, struct error *error)
     AUTO_BUF body = job.response.body;
     if (job.response.status != 200 || body.error)
         return error_set(error, -EIO, "no profile: %.*s", (int)strcspn(buf_string(&body), "\n"), buf_string(&body));
-    if (fwrite(buf_string(&body), 1, body.len, stdout) != body.len || fflush(stdout) != 0)
-        return error_set(error, -EIO, "cannot write the profile: %s", strerror(errno));
-    return 0;
+    return report_output(&body, "profile", error);
 }

@@ -6,6 +6,7 @@
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/diagnosis.h"
+#include "exporter/commands/report/output.h"
 #include "exporter/commands/report/print.h"
 #include "exporter/commands/report/profile.h"
 #include "exporter/commands/startup.h"
@@ -78,8 +79,8 @@ static int repeat(struct diagnoser *diagnoser, struct error *error)
         earlier = later;
         if (r == 0 && (earlier.error || round.text.error))
             r = error_no_memory(error);
-        if (r == 0 && (fputs(buf_string(&round.text), stdout) < 0 || fflush(stdout) != 0))
-            r = error_set(error, -EIO, "cannot write the report: %s", strerror(errno));
+        if (r == 0)
+            r = report_output(&round.text, "report", error);
         buf_free(&round.text);
     }
     return r;
