@@ -73,6 +73,11 @@ bool file_may_be_regular(int fd)
                                                                                       : S_ISREG(status.stx_mode);
 }
 
+bool file_is_terminal(int fd)
+{
+    return !file_may_be_regular(fd) && isatty(fd);
+}
+
 void file_path_of(int fd, char *ret, size_t size)
 {
     ssize_t len = readlink(file_link_of(fd).path, ret, size);

@@ -20,5 +20,8 @@ struct file_link file_link_of(int fd);
 /* Whether a descriptor is a regular file, or cannot be told from one. This never waits for the file's server. */
 bool file_may_be_regular(int fd);
 
+/* Like isatty, but it sends no request to a regular file's server. */
+bool file_is_terminal(int fd);
+
 /* The path that /proc shows for a descriptor, or an empty string. */
 void file_path_of(int fd, char *ret, size_t size);

@@ -88,6 +88,13 @@ void log_queue_add(const char *line, size_t len)
     pthread_mutex_unlock(&queue.lock);
 }
 
+void log_queue_hold(bool is_held)
+{
+    pthread_mutex_lock(&queue.lock);
+    queue.has_writer = is_held;
+    pthread_mutex_unlock(&queue.lock);
+}
+
 static void *keep_writing(void *unused)
 {
     pthread_mutex_lock(&queue.lock);

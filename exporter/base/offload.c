@@ -65,11 +65,11 @@ static __attribute__((noinline, no_sanitize("thread"))) int run_child(struct job
     return status;
 }
 
-void offload_run(void (*work)(void *context), void *context)
+void offload_run_always(void (*work)(void *context), void *context)
 {
     int status = -1;
 
-    if (!is_offloaded && offload_is_needed()) {
+    if (!is_offloaded) {
         is_offloaded = true;
         __atomic_fetch_add(&n_running, 1, __ATOMIC_RELAXED);
         status = run_child(&(struct job){work, context, getpid()});
@@ -84,6 +84,14 @@ void offload_run(void (*work)(void *context), void *context)
             raise(WTERMSIG(status));
         _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
     }
+}
+
+void offload_run(void (*work)(void *context), void *context)
+{
+    if (!is_offloaded && offload_is_needed())
+        offload_run_always(work, context);
+    else
+        work(context);
 }
 
 bool offload_is_running(void)

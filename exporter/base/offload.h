@@ -17,5 +17,8 @@ bool offload_is_needed(void);
 /* Runs `work` in a child if that is needed and possible, and otherwise on this thread. */
 void offload_run(void (*work)(void *context), void *context);
 
+/* The same, needed or not. It is for work so long that FUSE may be mounted meanwhile. */
+void offload_run_always(void (*work)(void *context), void *context);
+
 /* Whether any thread has work in a child now. */
 bool offload_is_running(void);

@@ -37,6 +37,16 @@ static rlim_t address_space_after(size_t more_bytes)
     return strtoull(sizes.data, NULL, 10) * (size_t)getpagesize() + more_bytes;
 }
 
+static void close_all_but(int kept_fd, unsigned first, unsigned last)
+{
+    if (kept_fd >= (int)first && (unsigned)kept_fd <= last) {
+        if ((unsigned)kept_fd > first)
+            close_range(first, (unsigned)kept_fd - 1, 0);
+        first = (unsigned)kept_fd + 1;
+    }
+    close_range(first, last, 0);
+}
+
 /* A child that hangs on a file must not keep the exporter's port or its probes. */
 static bool confine_self(const struct sandbox *limits, rlim_t bytes)
 {
@@ -46,9 +56,9 @@ static bool confine_self(const struct sandbox *limits, rlim_t bytes)
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     sigset_t signals;
 
-    if (limits->kept_fd > 0)
-        close_range(0, (unsigned)limits->kept_fd - 1, 0);
-    close_range((unsigned)(limits->kept_fd + 1), ~0U, 0);
+    /* The standard streams come last, since closing one that is a file on FUSE waits for its server. */
+    close_all_but(limits->kept_fd, STDERR_FILENO + 1, ~0U);
+    close_all_but(limits->kept_fd, STDIN_FILENO, STDERR_FILENO);
     setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}); /* it fails only where the limit is lower already */
     sigemptyset(&signals);
     return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) == 0 &&

@@ -11,6 +11,7 @@
 #include "bpf/stacks.skel.h"
 #include "exporter/base/gzip.h"
 #include "exporter/base/log.h"
+#include "exporter/base/offload.h"
 #include "exporter/base/util.h"
 #include "exporter/collectors/stacks/profile.h"
 #include "exporter/collectors/stacks/sites.h"
@@ -170,20 +171,23 @@ static void take_profile(struct collector *collector, struct profile *profile, s
     }
 }
 
-/* Even the parameters need files to be read, so a request does nothing unless it is the only one. */
-static void get_profile(struct collector *collector, const struct request *request, struct response *response)
+struct exchange {
+    struct collector *collector;
+    const struct request *request;
+    struct response *response;
+};
+
+static void answer_profile(void *context)
 {
+    const struct exchange *exchange = context;
+    struct collector *collector = exchange->collector;
+    struct response *response = exchange->response;
     struct stacks *stacks = collector->state;
+    struct profile *profile = calloc(1, sizeof(*profile));
     struct error error;
 
-    if (__atomic_exchange_n(&stacks->is_busy, true, __ATOMIC_ACQUIRE)) {
-        response_fail(response, 429, "another profile is being taken; try again when it has ended");
-        return;
-    }
-
-    struct profile *profile = calloc(1, sizeof(*profile));
     source_enter(&stacks->files);
-    int r = profile ? profile_parse(profile, collector->options, &stacks->hierarchy, request, &error)
+    int r = profile ? profile_parse(profile, collector->options, &stacks->hierarchy, exchange->request, &error)
                     : error_no_memory(&error);
     source_leave(&stacks->files);
     if (r < 0)
@@ -198,6 +202,20 @@ static void get_profile(struct collector *collector, const struct request *reque
         profile_free(profile);
     source_leave(&stacks->files);
     free(profile);
+}
+
+/* Even the parameters need files to be read, so a request does nothing unless it is the only one. */
+static void get_profile(struct collector *collector, const struct request *request, struct response *response)
+{
+    struct stacks *stacks = collector->state;
+
+    if (__atomic_exchange_n(&stacks->is_busy, true, __ATOMIC_ACQUIRE)) {
+        response_fail(response, 429, "another profile is being taken; try again when it has ended");
+        return;
+    }
+    /* User frames need the files of any process that starts meanwhile. */
+    (collector->options->stacks_user ? offload_run_always
+                                     : offload_run)(answer_profile, &(struct exchange){collector, request, response});
     __atomic_store_n(&stacks->is_busy, false, __ATOMIC_RELEASE);
     malloc_trim(0);
 }

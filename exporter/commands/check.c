@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "exporter/base/offload.h"
 #include "exporter/base/util.h"
 #include "exporter/registry/registry.h"
 #include "metrics/text.h"
@@ -57,7 +58,7 @@ static void print_needs(const struct options *options)
     }
 }
 
-int check_run(const struct options *options)
+static int check(const struct options *options)
 {
     struct registry *registry;
     struct utsname system;
@@ -82,4 +83,25 @@ int check_run(const struct options *options)
     }
     registry_free(registry);
     return all_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+struct job {
+    const struct options *options;
+    int status;
+};
+
+static void run_job(void *context)
+{
+    struct job *job = context;
+
+    job->status = check(job->options);
+    fflush(stdout);
+}
+
+int check_run(const struct options *options)
+{
+    struct job job = {options};
+
+    offload_run(run_job, &job); /* its output may be a file */
+    return job.status;
 }

@@ -45,7 +45,7 @@ struct collector {
 struct collector_route {
     const char *path;
     void (*handle)(struct collector *collector, const struct request *request, struct response *response);
-    bool is_slow; /* it is offloaded, and runs outside the lock, at the same time as any other call except stop */
+    bool is_slow; /* it runs outside the lock, at the same time as any other call except stop */
 };
 
 /*

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/loader/linger.h"
 
-#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -13,92 +15,87 @@
 
 #define QUICK_PROBES_MAX 24 /* the collectors' own tracepoints are about half of these */
 #define FDS_MAX 4096
-#define POLL_US 10000
 
 enum kind {
     KIND_CLOSED,
     KIND_PROBE,
     KIND_FILE,
     KIND_OTHER,
-    N_KINDS,
 };
 
-struct descriptors {
-    uint8_t kinds[FDS_MAX];
-    size_t n[N_KINDS];
-};
-
+/* This needs no free descriptor. */
 static enum kind kind_of(int fd)
 {
     char path[32] = "";
 
-    if (readlink(file_link_of(fd).path, path, sizeof(path) - 1) < 0)
+    if (fcntl(fd, F_GETFD) < 0)
         return KIND_CLOSED;
-    if (skip_prefix(path, "anon_inode:"))
+    if (readlink(file_link_of(fd).path, path, sizeof(path) - 1) > 0 && skip_prefix(path, "anon_inode:"))
         return strstr(path, "perf_event") || strstr(path, "bpf_link") ? KIND_PROBE : KIND_OTHER;
     return file_may_be_regular(fd) ? KIND_FILE : KIND_OTHER;
 }
 
-static void list_descriptors(struct descriptors *ret)
+static size_t count_of(enum kind kind)
 {
-    DIR *fds = opendir("/proc/self/fd");
+    size_t n = 0;
 
-    *ret = (struct descriptors){0};
-    if (!fds)
-        return;
-    for (const struct dirent *entry; (entry = readdir(fds));) {
-        long fd = strtol(entry->d_name, NULL, 10);
-
-        if (entry->d_name[0] != '.' && fd < FDS_MAX && fd != dirfd(fds))
-            ret->n[ret->kinds[fd] = (uint8_t)kind_of((int)fd)]++;
-    }
-    closedir(fds);
+    for (int fd = 0; fd < FDS_MAX; fd++)
+        n += kind_of(fd) == kind;
+    return n;
 }
 
+static void close_all_of(enum kind kind)
+{
+    for (int fd = 0; fd < FDS_MAX; fd++)
+        if (kind_of(fd) == kind)
+            close(fd);
+}
+
+/* A pidfd is ready once the last thread has gone. Without a free descriptor for it, this only polls. */
 static void wait_for_end_of(pid_t parent)
 {
-    while (getppid() == parent)
-        usleep(POLL_US);
+    struct pollfd end = {(int)syscall(SYS_pidfd_open, parent, 0), POLLIN};
+
+    if (end.fd < 0 && errno == ESRCH)
+        return;
+    while (poll(&end, 1, 1000) <= 0 && getppid() == parent)
+        continue;
 }
 
 void linger_with_probes(void)
 {
     static bool is_lingering;
-    struct descriptors open;
     pid_t parent = getpid();
 
-    list_descriptors(&open);
-    if (open.n[KIND_PROBE] <= QUICK_PROBES_MAX || __atomic_exchange_n(&is_lingering, true, __ATOMIC_RELAXED) ||
+    if (count_of(KIND_PROBE) <= QUICK_PROBES_MAX || __atomic_exchange_n(&is_lingering, true, __ATOMIC_RELAXED) ||
         fork() != 0)
         return;
-    for (int fd = 0; fd < FDS_MAX; fd++)
-        if (open.kinds[fd] != KIND_PROBE && open.kinds[fd] != KIND_FILE)
-            close(fd);
+    close_all_of(KIND_OTHER);
     closefrom(FDS_MAX);
     wait_for_end_of(parent);
-    for (int fd = 0; fd < FDS_MAX; fd++)
-        if (open.kinds[fd] == KIND_PROBE)
-            close(fd);
+    close_all_of(KIND_PROBE);
     _exit(EXIT_SUCCESS);
 }
 
 void linger_with_files(void)
 {
-    struct descriptors open;
     pid_t parent = getpid();
+    bool has_files = offload_is_needed() && count_of(KIND_FILE) > 0;
 
-    list_descriptors(&open);
-    if (!offload_is_running() && (open.n[KIND_FILE] == 0 || !offload_is_needed()))
+    if (!has_files && !offload_is_running())
         return;
+
+    int blank = eventfd(0, 0);
+    for (int fd = 0; fd < FDS_MAX; fd++) {
+        enum kind kind = kind_of(fd);
+
+        /* Other threads may still use the number, and libmicrohttpd aborts if it finds one closed. */
+        if ((kind == KIND_PROBE || kind == KIND_OTHER) && dup2(blank, fd) < 0)
+            close(fd);
+    }
     /* While another process shares the table of descriptors, our exit closes none of them. */
     if (syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0L, 0L, 0L, 0L) == 0) {
         wait_for_end_of(parent);
         _exit(EXIT_SUCCESS);
     }
-
-    /* Other threads may still use these numbers, and libmicrohttpd aborts if it finds one closed. */
-    int blank = eventfd(0, 0);
-    for (int fd = 0; fd < FDS_MAX; fd++)
-        if (open.kinds[fd] == KIND_PROBE || open.kinds[fd] == KIND_OTHER)
-            dup2(blank, fd);
 }

@@ -322,20 +322,6 @@ void registry_unlock(struct registry *registry)
     pthread_mutex_unlock(&registry->lock);
 }
 
-struct slow_call {
-    const struct collector_route *route;
-    struct collector *collector;
-    const struct request *request;
-    struct response *response;
-};
-
-static void run_slow_call(void *context)
-{
-    const struct slow_call *call = context;
-
-    call->route->handle(call->collector, call->request, call->response);
-}
-
 bool registry_route(struct registry *registry, const struct request *request, struct response *response)
 {
     for (struct collector *collector = registry->collectors; collector < registry->collectors + n_collector_types;
@@ -351,7 +337,7 @@ bool registry_route(struct registry *registry, const struct request *request, st
         } else if (!request_allow(request, response, METHODS_READ)) {
             return true;
         } else if (route->is_slow) {
-            offload_run(run_slow_call, &(struct slow_call){route, collector, request, response});
+            route->handle(collector, request, response);
         } else if (registry_lock(registry)) {
             route->handle(collector, request, response);
             pthread_mutex_unlock(&registry->lock);

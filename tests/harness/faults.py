@@ -7,6 +7,7 @@ import signal
 from harness.exporter import Exporter
 from harness.wait import wait_for
 
+SERVER = os.path.join(os.path.dirname(__file__), "output_server.py")
 STUCK = "sched_exporter_source_stuck"
 TICK_AGE = "sched_exporter_tick_age_seconds"
 
@@ -45,9 +46,9 @@ class Mount:
 
 
 class Relay(Mount):
-    """A mount whose server passes each request on to another, as sshfs does. That one is stopped to make it hang.
+    """A mount whose server gets its files from another, as sshfs does. That one is stopped to make it hang.
 
-    The requests have then been taken, and no signal ends the wait for their answers.
+    A lookup, read or write has then been taken, and no signal ends the wait for its answer.
     """
 
     def __init__(self, host, directory, *options):
@@ -72,6 +73,37 @@ def hung(*relays):
         for relay in relays:
             stack.enter_context(stopped(relay.host, relay.backend.server))
         yield
+
+
+class OutputFile:
+    """A file on FUSE, at `path`. While it hangs, its server takes every request and holds it, even one to close it."""
+
+    def __init__(self, host):
+        self.host, self._mount, self._state = host, host.tmpdir(), host.tmpdir()
+        self.path, self._server = f"{self._mount}/file", None
+
+    def __enter__(self):
+        self._server = self.host.spawn(f"exec /usr/bin/python3 {SERVER} {self._mount} {self._state}")
+        wait_for(lambda: os.path.ismount(self._mount), what="the mount")
+        return self
+
+    def __exit__(self, *exception):
+        self._server.kill()
+        self.host.run(f"umount -l {self._mount}")
+
+    def read(self):
+        return self.host.read(f"{self._state}/written")
+
+    def holds_a_request(self):
+        return os.path.exists(f"{self._state}/holding")
+
+    @contextlib.contextmanager
+    def hung(self):
+        self.host.write(f"{self._state}/hang", "")
+        try:
+            yield
+        finally:
+            os.unlink(f"{self._state}/hang")
 
 
 class PipedExporter(Exporter):
@@ -119,3 +151,7 @@ def wait_for_tick(exporter, path="/metrics"):
 
 def count_threads(exporter):
     return len(exporter.machine.run(f"ls /proc/{exporter.pid}/task").stdout.split())
+
+
+def children(machine, pid):
+    return machine.run(f"cat /proc/{pid}/task/*/children", check=False).stdout.split()

@@ -12,7 +12,8 @@ import pytest
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import LISTENING, Exporter
-from harness.faults import STUCK, Mount, PipedExporter, Relay, count_threads, hung, stopped, wait_for_tick
+from harness.faults import (STUCK, Mount, OutputFile, PipedExporter, Relay, children, count_threads, hung, stopped,
+                            wait_for_tick)
 from harness.machine import host_can_load_bpf
 from harness.programs import calls, install
 from harness.wait import wait_for
@@ -41,7 +42,7 @@ def check_goes_on(exporter):
     threads = count_threads(exporter)
     wait_for_tick(exporter)
     assert [exporter.request(path).status for path in ("/-/healthy", "/-/ready", "/stalls")] == [200] * 3
-    assert count_threads(exporter) <= threads + 1
+    wait_for(lambda: count_threads(exporter) <= threads + 1, what="the connections' threads to end")
 
 
 def check_ends(exporter):
@@ -57,11 +58,8 @@ def check_stops(exporter):
     links = set(re.findall(r"link_id:\s+(\d+)", host.run(f"cat /proc/{exporter.pid}/fdinfo/*", check=False).stdout))
     check_ends(exporter)
     assert links
-    wait_for(lambda: not links & set(re.findall(r"^(\d+):", host.run(f"{host.program('bpftool')} link").stdout, re.M)))
-
-
-def children(host, pid):
-    return host.run(f"cat /proc/{pid}/task/*/children", check=False).stdout.split()
+    for link in links:
+        wait_for(lambda: "No such file" in host.run(f"{host.program('bpftool')} link show id {link}", False).stderr)
 
 
 def has_ended(pid):
@@ -106,9 +104,9 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
 
     with hung(*mounts):
         wait_for(lambda: stuck(exporter) == sources)
-        left = children(host, exporter.pid)
+        left, n_threads = children(host, exporter.pid), count_threads(exporter)
         check_stops(exporter)
-    assert len(left) >= len(sources)
+    assert len(sources) <= len(left) <= n_threads
     wait_for(lambda: all(map(has_ended, left)))
 
 
@@ -194,32 +192,62 @@ def test_sigterm_ends_it_with_a_file_open_on_a_hung_mount(host, stack):
         check_stops(exporter)
 
 
-def test_a_log_on_a_hung_mount_holds_up_neither_ticks_nor_the_stop(host, stack):
-    files = host.tmpdir()
-    mount = stack.enter_context(Relay(host, files))
+def logging_to(host, stack, log, flags=""):
     exporter = Exporter(host)
     exporter.process = stack.enter_context(host.spawn(
-        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 2>{mount.path}/log"))
-    exporter.port = int(wait_for(lambda: os.listdir(files) and LISTENING.search(host.read(f"{files}/log")))[1])
-    with hung(mount):
+        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flags} 2>{log.path}"))
+    exporter.port = int(wait_for(lambda: LISTENING.search(log.read()))[1])
+    return exporter
+
+
+def test_a_log_on_a_hung_mount_holds_up_neither_ticks_nor_the_stop(host, stack):
+    log = stack.enter_context(OutputFile(host))
+    exporter = logging_to(host, stack, log, "--collector.stacks --stacks.user")
+    program = stack.enter_context(calls(host, install(host, "calls.c")))
+    with log.hung(), host.connect(exporter.port) as client:
         exporter.process.signal(signal.SIGHUP)
-        wait_for(mount.holds_a_request)
+        wait_for(log.holds_a_request)
+        # The child that reads a program's unwind tables inherits the log and the port.
+        client.sendall(f"GET /debug/pprof/offcpu?seconds=1&pid={program.pid} HTTP/1.0\r\n\r\n".encode())
+        wait_for(lambda: stuck(exporter) == {"profiled_files"})
         check_goes_on(exporter)
         check_stops(exporter)
 
 
-@pytest.mark.parametrize("form", ["text", "folded"])
-def test_sigterm_ends_a_report_whose_output_is_on_a_hung_mount(host, stack, form):
-    mount = stack.enter_context(Relay(host, host.tmpdir()))
-    with host.spawn(f"exec {host.program('sched_exporter')} --report=60s --report.format={form} "
-                    f"--collector.stacks --log.level=debug >{mount.path}/report") as report:
-        while "dropped privileges" not in report.readline(stderr=True):
-            pass
-        with hung(mount):
-            host.run("for i in $(seq 20); do sleep 0.01; done")  # blocks, so that a profile is not empty
-            report.signal(signal.SIGTERM)
-            wait_for(mount.holds_a_request)
-            assert report.wait(STOP_SECONDS) == 1
+@pytest.mark.parametrize("descriptors", [1024, 3])
+def test_it_ends_without_closing_an_unused_output_on_a_hung_mount(host, stack, descriptors):
+    output, exporter = stack.enter_context(OutputFile(host)), Exporter(host, "--user=root")
+    exporter._command += f" >{output.path}"
+    with exporter, output.hung():
+        host.run(f"prlimit --pid {exporter.pid} --nofile={descriptors}:")
+        check_stops(exporter)
+
+
+@pytest.mark.parametrize("flags, status", [
+    ("--report=0.1s --report.count=1000 >", 1),
+    ("--report=0.1s --report.format=pprof --collector.stacks >", 1),
+    ("--check >", -signal.SIGTERM),
+    ("--web.listen-address=127.0.0.1:0 --log.level=warn 2>", 0),
+])
+def test_sigterm_ends_it_with_its_output_on_a_hung_mount(host, stack, flags, status):
+    """Without CAP_SETUID it logs a warning while it drops its privileges."""
+    output = stack.enter_context(OutputFile(host))
+    command = f"setpriv --bounding-set=-setuid {host.program('sched_exporter')} >/dev/null 2>&1 {flags}{output.path}"
+    with host.spawn(f"""exec sh -c 'read go; exec "$@"' sh {command}""") as process:
+        wait_for(lambda: host.read(f"/proc/{process.pid}/comm") == "sh\n", what="the file to be open")
+        with output.hung():
+            process.send()
+            wait_for(output.holds_a_request)
+            process.signal(signal.SIGTERM)
+            assert process.wait(STOP_SECONDS) == status
+
+
+def test_a_report_goes_on_with_its_log_on_a_hung_mount(host, stack):
+    log = stack.enter_context(OutputFile(host))
+    with host.spawn(f"exec {host.program('sched_exporter')} --report=1s --report.count=3 2>{log.path}") as report:
+        assert "Measured" in report.readline()
+        with log.hung():
+            assert report.wait(20) == 0
 
 
 def test_the_death_of_a_child_ends_the_exporter(host, stack):

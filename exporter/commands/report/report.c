@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "exporter/base/clock.h"
+#include "exporter/base/file.h"
 #include "exporter/base/util.h"
 #include "exporter/commands/diagnosis.h"
 #include "exporter/commands/report/output.h"
@@ -18,7 +19,7 @@
 static bool measure(struct registry *registry, uint64_t start_ns)
 {
     uint64_t whole_ns = registry->options->report_ns, end_ns = start_ns + whole_ns;
-    bool on_terminal = isatty(STDERR_FILENO), going = true;
+    bool on_terminal = file_is_terminal(STDERR_FILENO), going = true;
     struct ticker ticker;
 
     ticker_start(&ticker, REGISTRY_BEAT_NS);
@@ -90,7 +91,7 @@ int report_run(const struct options *options, struct error *error)
 {
     struct registry *registry = NULL;
 
-    if (options->report_format == REPORT_PPROF && isatty(STDOUT_FILENO))
+    if (options->report_format == REPORT_PPROF && file_is_terminal(STDOUT_FILENO))
         return error_set(error, -EINVAL, "a pprof profile is not text; send the output to a file");
 
     int r = registry_new(options, &registry, error);
