@@ -141,22 +141,37 @@ int sched_hard_out(const __u64 *args)
     return 0;
 }
 
-/* The kernel holds cgroup_mutex at both events, so there is one writer at a time. */
-static __always_inline void log_cgroup_change(const __u64 *args)
+/* The level of config.top_cgroup_id if that is a cgroup's ancestor, or else ~0. */
+static __always_inline __u64 level_of_top(const struct cgroup *cgroup)
 {
-    const struct cgroup *cgroup = (void *)args[0];
-    __u64 now_ns = bpf_ktime_get_ns(), n = policy.n_changes;
+    __u64 level = ~0ULL;
 
 #pragma nounroll
-    for (__u32 i = 0; config.n_slots && i < CGROUP_LEVELS_MAX && BPF_CORE_READ(cgroup, root, hierarchy_id) == 0; i++) {
+    for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
         __u64 id = cgroup_ancestor_id(cgroup, i);
 
         if (!id)
             break;
-        policy.changes[n % CHANGES_LOGGED].id = id;
-        policy.changes[n++ % CHANGES_LOGGED].at_ns = now_ns;
+        level += id == config.top_cgroup_id || level != ~0ULL;
     }
-    policy.n_changes = n;
+    return level;
+}
+
+/* The kernel holds cgroup_mutex at both events, so there is one writer at a time. */
+static __always_inline void log_cgroup_change(const __u64 *args)
+{
+    const struct cgroup *cgroup = (void *)args[0];
+
+    if (config.n_slots && BPF_CORE_READ(cgroup, root, hierarchy_id) == 0) {
+        __u64 n = policy.n_changes;
+        volatile struct cgroup_change *change = &policy.changes[n % CHANGES_LOGGED];
+
+        change->id = cgroup_id_by_helper(cgroup);
+        change->at_ns = bpf_ktime_get_ns();
+        change->n_outer = level_of_top(cgroup);
+        bpf_probe_read_kernel_str((void *)change->path, sizeof(change->path), (const void *)args[1]);
+        policy.n_changes = n + 1;
+    }
     ATOMIC_ADD(policy.cgroup_events, 1);
 }
 

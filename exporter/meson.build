@@ -6,6 +6,7 @@ exporter_sources = files(
   'base/gzip.c',
   'base/log.c',
   'base/log_queue.c',
+  'base/memory.c',
   'base/offload.c',
   'base/options.c',
   'base/parse.c',

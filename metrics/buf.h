@@ -55,3 +55,8 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 
 /* The contents as a C string, valid until the next write. Empty after a failure. */
 const char *buf_string(struct buf *buf);
+
+/* Lines are strings that lie one after another in a buffer, each with its NUL. */
+#define FOR_EACH_LINE(line, lines)                                                            \
+    for (const char *(line) = (lines)->data; (line) && (line) < (lines)->data + (lines)->len; \
+         (line) += strlen(line) + 1)

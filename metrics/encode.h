@@ -12,6 +12,7 @@ struct text_position {
     bool is_openmetrics;
     const struct family *family;
     const struct series *series;
+    char le[HISTOGRAM_MAX_CLASSIC][40]; /* the text of each bound, made on first use */
 };
 
 /* Appends whole series until `out` holds `len` bytes or more. Returns false once it has appended the end. */

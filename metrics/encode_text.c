@@ -6,8 +6,8 @@
 
 struct writer {
     struct buf *out;
-    struct buf head;                    /* the text that every bucket line of a histogram starts with */
-    char le[HISTOGRAM_MAX_CLASSIC][40]; /* the text that follows it for each bound, made on first use */
+    struct text_position *position;
+    struct buf head; /* the text that every bucket line of a histogram starts with */
 };
 
 /* Writes each label with a comma after it. The list runs from the last label to the first, so it is filled backwards.
@@ -39,10 +39,10 @@ static void put_labels(struct buf *out, const struct labels *labels)
 /* Spells a bound as Prometheus 3 stores it, so that a change of format or server version keeps the same series. */
 static const char *le_text(struct writer *writer, int log2)
 {
-    char *text = writer->le[log2 - HISTOGRAM_LE_MIN_LOG2];
+    char *text = writer->position->le[log2 - HISTOGRAM_LE_MIN_LOG2];
 
     if (!*text)
-        snprintf(text, sizeof(writer->le[0]), "%.17g%s\"} ", histogram_bound(log2), log2 >= 0 ? ".0" : "");
+        snprintf(text, sizeof(writer->position->le[0]), "%.17g%s\"} ", histogram_bound(log2), log2 >= 0 ? ".0" : "");
     return text;
 }
 
@@ -129,7 +129,7 @@ static void put_series(struct writer *writer, const struct family *family, size_
 
 bool encode_text(struct buf *out, struct text_position *position, size_t len)
 {
-    struct writer writer = {.out = out};
+    struct writer writer = {out, position};
     const struct family *family = position->family;
     const struct series *series = position->series;
 

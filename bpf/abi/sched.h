@@ -84,7 +84,8 @@ struct pair_row {
 #define NAME_NUMBER_SHIFT 16
 
 struct sched_config {
-    __u64 site_min_ns; /* the shortest block that the map "sites" takes; MEASURING_OFF for none */
+    __u64 top_cgroup_id; /* the root of the tree that user space sees */
+    __u64 site_min_ns;   /* the shortest block that the map "sites" takes; MEASURING_OFF for none */
     /* The distance from a CPU's run queue to another of its per-CPU variables, or 0 if the kernel lists no such one. */
     __s64 kvm_steal_offset, arm_steal_offset, irqtime_offset;
     struct filter_config filter;
@@ -99,11 +100,13 @@ struct sched_config {
     bool task_is_name;    /* by the thread's name */
 };
 
-/* Each cgroup of the v2 hierarchy that is made or removed is logged, and so is each of its ancestors. */
-#define CHANGES_LOGGED 256
+/* Each cgroup of the v2 hierarchy that is made or removed is logged. */
+#define CHANGES_LOGGED 64
 
 struct cgroup_change {
     __u64 id, at_ns;
+    __u64 n_outer;  /* how many levels of the path lead to config.top_cgroup_id, or ~0 if it does not lie below that */
+    char path[488]; /* from the real root, and cut if it is too long */
 };
 
 /* Memory that both sides write to. */

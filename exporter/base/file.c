@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "exporter/base/util.h"

@@ -2,6 +2,8 @@
 /* Reads small files whole, and opens paths below another root directory. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "metrics/buf.h"
 
 /* Replaces the contents of `out` with those of a file, and leaves out->data a C string. Returns 0 or -errno. */
@@ -19,6 +21,12 @@ struct file_link file_link_of(int fd);
 
 /* Whether a descriptor is a regular file, or cannot be told from one. This never waits for the file's server. */
 bool file_may_be_regular(int fd);
+
+/* A directory has two hard links plus one per subdirectory. Testing that saves listing a cgroup's fifty files. */
+static inline bool file_has_subdirectories(const struct stat *directory)
+{
+    return directory->st_nlink != 2;
+}
 
 /* Like isatty, but it sends no request to a regular file's server. */
 bool file_is_terminal(int fd);

@@ -75,7 +75,10 @@ static void *serve(void *argument)
         offload_run(source->read, source->job);
         pthread_mutex_lock(&lock);
         end_reading(source, SOURCE_DONE);
+        /* The owner wakes on another CPU, and would go straight back to sleep if the lock were held. */
+        pthread_mutex_unlock(&lock);
         pthread_cond_broadcast(&source->changed);
+        pthread_mutex_lock(&lock);
     }
     pthread_mutex_unlock(&lock);
     return NULL;

@@ -50,7 +50,7 @@ static void walk_unused(void *job)
     struct hybrid *hybrid = job;
 
     hybrid->missing_id = 0;
-    cgroup_walk(hybrid->unused.path, hybrid->options, NULL, visit, hybrid);
+    cgroup_walk(hybrid->unused.path, hybrid->options, visit, hybrid);
     hybrid->suspect_id = hybrid->missing_id;
 }
 

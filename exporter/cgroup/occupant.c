@@ -55,7 +55,8 @@ static bool look_at(struct search *search, const char *directory)
 
 static void look_below(struct search *search, const char *directory)
 {
-    DIR *entries = opendir(directory);
+    struct stat status;
+    DIR *entries = stat(directory, &status) == 0 && file_has_subdirectories(&status) ? opendir(directory) : NULL;
 
     if (!entries)
         return;

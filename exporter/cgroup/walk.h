@@ -4,6 +4,7 @@
 
 #include "exporter/base/options.h"
 #include "exporter/cgroup/layout.h"
+#include "metrics/buf.h"
 
 /* One cgroup's directory. It is valid only during the call of the visitor. */
 struct cgroup_directory {
@@ -14,17 +15,17 @@ struct cgroup_directory {
     const char *glob;     /* of the --cgroup.name or --cgroup.merge that matches it, or NULL */
     bool is_merged;       /* it is a --cgroup.merge */
     bool has_children;
-    const struct cgroup_directory *above; /* the directory that it is in, visited or not; NULL for the root */
     struct cgroup_layout layout;
 };
 
 typedef void cgroup_visitor(void *context, const struct cgroup_directory *directory);
 
-typedef bool cgroup_chooser(void *context, uint64_t id);
+/* Parents come before their children. Returns 0, or -errno if some directory could not be listed. */
+int cgroup_walk(const char *hierarchy, const struct options *options, cgroup_visitor *visit, void *context);
 
 /*
- * Parents come before their children. A directory that `choose` turns down is left out with all below it; NULL takes
- * every one. Returns 0, or -errno if some directory could not be listed.
+ * The same, but it comes only to the cgroups at some paths, and to those above them. It lists no directory, so its cost
+ * does not grow with their siblings. `paths` holds C strings, one after the other.
  */
-int cgroup_walk(const char *hierarchy, const struct options *options, cgroup_chooser *choose, cgroup_visitor *visit,
-                void *context);
+int cgroup_walk_to(const char *hierarchy, const struct options *options, const struct buf *paths, cgroup_visitor *visit,
+                   void *context);

@@ -76,6 +76,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
     if (!bpf)
         return -EINVAL;
     bpf->rodata_config->config = (struct sched_config){
+        .top_cgroup_id = n_slots ? hierarchy_cgroup_id(&slots->tree.hierarchy, "/") : 0,
         .site_min_ns = wants_sites ? options->stacks_min_block_ns : MEASURING_OFF,
         .filter = collector->filter->config,
         .thread_mask = n_threads - 1,

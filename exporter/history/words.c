@@ -74,6 +74,20 @@ const char *words_get(struct words *words, const char *text)
     return word;
 }
 
+const char *words_get_again(struct words *words, const char *text, uint32_t *hint)
+{
+    struct word *word = text && *hint > 0 && *hint <= count_numbers(words) ? *entry_of(words, *hint - 1) : NULL;
+
+    if (word && streq(word->text, text)) {
+        word->record = words->record;
+        return word->text;
+    }
+
+    const char *found = words_get(words, text);
+    *hint = (uint32_t)words_number(found);
+    return found;
+}
+
 uint64_t words_number(const char *word)
 {
     return word ? word_of(word)->number : 0;

@@ -17,6 +17,9 @@ struct words {
 /* Returns the table's copy. Returns NULL for NULL or an empty string, and if there is no room. */
 const char *words_get(struct words *words, const char *text);
 
+/* The same, but with no search if it is the word whose number is *hint. It sets that for the next time. */
+const char *words_get_again(struct words *words, const char *text, uint32_t *hint);
+
 /* NULL has the number 0. */
 uint64_t words_number(const char *word);
 const char *words_at(const struct words *words, uint64_t number);

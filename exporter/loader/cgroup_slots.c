@@ -250,15 +250,16 @@ static void review_names(struct cgroup_slots *slots, uint64_t now_ns)
         forget_oldest_totals(slots, now_ns);
 }
 
-static void list_incumbents(struct cgroup_slots *slots, bool measures, struct buf *list, struct contest *contest)
+/* For a real contest it lists all of them, and measures their demand. Otherwise it lists those that can be spared. */
+static void list_incumbents(struct cgroup_slots *slots, bool is_contest, struct buf *list, struct contest *contest)
 {
     for (size_t number = SLOT_FIRST_NAMED; number < slots->n_slots; number++) {
         const struct cgroup_slot *slot = &slots->slots[number];
         struct cgroup_name *name = slot->released_ns ? slot->heir : slot->name;
 
-        if (!name || is_root(name))
+        if (!name || (!is_contest && (name->is_heir || !contest_can_spare(name))) || is_root(name))
             continue;
-        if (measures && !name->is_heir && lifetime_is_open(&name->life))
+        if (is_contest && !name->is_heir && lifetime_is_open(&name->life))
             demand_update(&name->demand, slots->operations->demand_ns(slots->context, name->slot), contest->now_ns);
         buf_put(list, &name, sizeof(struct cgroup_name *));
     }
@@ -343,8 +344,7 @@ static void keep_headroom(struct cgroup_slots *slots, uint64_t now_ns)
     if (n_spare < headroom(slots))
         list_incumbents(slots, false, &incumbents, &contest);
     for (size_t i = 0; i < contest.n_incumbents && n_spare + i < headroom(slots); i++)
-        if (!contest.incumbents[i]->is_heir && contest_can_spare(contest.incumbents[i]))
-            release(slots, contest.incumbents[i], NULL, now_ns);
+        release(slots, contest.incumbents[i], NULL, now_ns);
 }
 
 void cgroup_slots_update(struct cgroup_slots *slots)

@@ -29,7 +29,6 @@ static struct found_cgroup *found_cgroup_new(const struct cgroup_directory *fold
     if (!found)
         return NULL;
     *found = (struct found_cgroup){*folder};
-    found->folder.above = NULL;
     found->folder.path = memcpy(found->path, folder->path, len + 1);
     if (*folder->layout.unit)
         found->folder.layout.unit = found->path + (folder->layout.unit - folder->path);
@@ -71,27 +70,37 @@ static bool has_room_for(const struct survey *survey, const struct cgroup_direct
     return false;
 }
 
-void survey_add_to_route(struct survey *survey, uint64_t id)
+static void route_add(struct survey_route *route, uint64_t id, const char *path)
 {
-    buf_put(&survey->route, &id, sizeof(id));
+    buf_put(&route->ids, &id, sizeof(id));
+    buf_put(&route->paths, path, strlen(path) + 1);
+}
+
+static void route_free(struct survey_route *route)
+{
+    buf_free(&route->ids);
+    buf_free(&route->paths);
+}
+
+void survey_add_to_route(struct survey *survey, uint64_t id, const char *path)
+{
+    route_add(&survey->route, id, path);
 }
 
 void survey_plan_walk(struct survey *survey, bool is_partial)
 {
-    survey->is_partial = is_partial && survey->route.len > 0 && survey->route.error == 0;
+    const struct buf *ids = &survey->route.ids;
+
+    survey->is_partial = is_partial && ids->len > 0 && ids->error == 0 && survey->route.paths.error == 0;
     if (survey->is_partial)
-        qsort(survey->route.data, survey->route.len / sizeof(uint64_t), sizeof(uint64_t), compare_u64);
+        qsort(ids->data, ids->len / sizeof(uint64_t), sizeof(uint64_t), compare_u64);
 }
 
 bool survey_will_enter(const struct survey *survey, uint64_t id)
 {
-    return !survey->is_partial ||
-           bsearch(&id, survey->route.data, survey->route.len / sizeof(id), sizeof(id), compare_u64) != NULL;
-}
+    const struct buf *ids = &survey->route.ids;
 
-static bool choose(void *survey, uint64_t id)
-{
-    return survey_will_enter(survey, id);
+    return !survey->is_partial || bsearch(&id, ids->data, ids->len / sizeof(id), sizeof(id), compare_u64) != NULL;
 }
 
 /* A cgroup that is known keeps its place, however many new ones there are. */
@@ -111,8 +120,7 @@ static void visit(void *context, const struct cgroup_directory *folder)
         return;
     }
     survey->room -= !known;
-    for (const struct cgroup_directory *step = folder; step; step = step->above)
-        buf_put(&survey->next_route, &step->id, sizeof(step->id));
+    route_add(&survey->next_route, folder->id, folder->path);
     if (known ? known->wants_demand : survey->reads_newborns)
         found->demand_ns = hierarchy_demand_ns(survey->namer.hierarchy, folder->path);
     *survey->last = found;
@@ -122,13 +130,16 @@ static void visit(void *context, const struct cgroup_directory *folder)
 static void walk_tree(void *job)
 {
     struct survey *survey = job;
+    const struct namer *namer = &survey->namer;
 
     survey->last = &survey->all_found;
     survey->n_unlisted = 0;
-    survey->error = cgroup_walk(survey->namer.hierarchy->path, survey->namer.options, choose, visit, survey);
-    buf_free(&survey->route);
+    survey->error = survey->is_partial
+                        ? cgroup_walk_to(namer->hierarchy->path, namer->options, &survey->route.paths, visit, survey)
+                        : cgroup_walk(namer->hierarchy->path, namer->options, visit, survey);
+    route_free(&survey->route);
     survey->route = survey->next_route;
-    survey->next_route = (struct buf){0};
+    survey->next_route = (struct survey_route){0};
     buf_free(&survey->successors);
 }
 
@@ -156,7 +167,7 @@ void survey_close(struct survey *survey)
     free_found(&survey->pods);
     buf_free(&survey->links.items);
     buf_free(&survey->successors);
-    buf_free(&survey->route);
+    route_free(&survey->route);
 }
 
 /* The results may be for an earlier walk. Walks list cgroups in the same order, so each search begins at the last

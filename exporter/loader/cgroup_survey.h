@@ -40,19 +40,23 @@ struct found_cgroup {
     char path[];
 };
 
+/* The cgroups that a partial walk looks for. */
+struct survey_route {
+    struct buf ids, paths;
+};
+
 struct survey {
     struct source tree_source, pod_source;
 
     /* The job of tree_source. */
     struct namer namer; /* its links are left out */
     const struct known_cgroups *known;
-    size_t room, reserve;  /* for new cgroups. The last `reserve` places are for successors */
-    struct buf successors; /* of survey_expect_successor */
-    bool is_partial;       /* it enters only the directories in `route` */
-    struct buf
-        route; /* ids. A walk replaces them with those of the cgroups that it found and of the directories above them */
-    bool reads_newborns; /* whether to read the demand of new cgroups */
-    struct buf next_route;
+    size_t room, reserve;      /* for new cgroups. The last `reserve` places are for successors */
+    struct buf successors;     /* of survey_expect_successor */
+    bool is_partial;           /* it looks only for the cgroups in `route` */
+    struct survey_route route; /* a walk replaces it with the cgroups that it found */
+    bool reads_newborns;       /* whether to read the demand of new cgroups */
+    struct survey_route next_route;
     struct found_cgroup *all_found, **last;
     size_t n_unlisted;
     int error;
@@ -68,11 +72,11 @@ void survey_close(struct survey *survey);
 /* Lets a new cgroup use the reserve if it takes over from this one, as after a restart: by its path, or in its pod. */
 void survey_expect_successor(struct survey *survey, const struct cgroup_identity *identity);
 
-/* Adds a directory to the route of the next walk. */
-void survey_add_to_route(struct survey *survey, uint64_t id);
+/* Adds a cgroup to the route of the next walk. */
+void survey_add_to_route(struct survey *survey, uint64_t id, const char *path);
 /* Call after the last survey_add_to_route. A walk that is not partial enters every directory. */
 void survey_plan_walk(struct survey *survey, bool is_partial);
-/* Whether that walk will come to a cgroup, if it still exists. */
+/* Whether that walk is sure to come to a cgroup, if it still exists. */
 bool survey_will_enter(const struct survey *survey, uint64_t id);
 
 /* Identifies the cgroups that were found, as far as that is possible by now. It calls source_finish. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tracepoints count and log cgroups that are made or removed, and a change in that count starts a walk of the tree. It
- * enters only the directories on the way to those cgroups, and to any whose name is not yet final. The walk gives each
+ * goes straight to those cgroups, and to any whose name is not yet final. The walk gives each
  * cgroup its name. The kernel's map then holds, for each cgroup, the number of that name, with which the
  * probes report that it has run, and the slot under which its tasks count:
  *
@@ -151,10 +151,21 @@ static void forget_absent(struct walk *walk, bool walk_was_whole)
     }
 }
 
+/* A host that has neither pods nor kubelet's directory looks for that only with each whole walk. */
+static void notice_first_pod(struct cgroup_tree *tree)
+{
+    for (const struct found_cgroup *one = tree->survey.all_found; one && !tree->has_pods; one = one->next) {
+        tree->has_pods = one->folder.layout.pod_uid[0] != '\0';
+        if (tree->has_pods && !tree->kubelet.links.has_directory)
+            kubelet_follow(&tree->kubelet);
+    }
+}
+
 static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
 {
     struct survey *survey = &tree->survey;
 
+    notice_first_pod(tree);
     survey_identify(survey, &tree->kubelet.links);
 
     struct walk walk = {.tree = tree, .names = names, .now_ns = clock_now_ns()};
@@ -184,16 +195,27 @@ static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
     known_cgroups_sort(&tree->known);
 }
 
-/* Adds the changes since an instant to the next walk's route. Returns false if the log does not reach back to it. */
+/* Adds the changes since an instant to the next walk's route. Returns false if the log does not have them all. */
 static bool route_changes(struct cgroup_tree *tree, uint64_t since_ns)
 {
     const volatile struct sched_policy *policy = tree->policy;
     uint64_t end = policy->n_changes, first = end;
 
-    while (first > 0 && end - first < CHANGES_LOGGED && policy->changes[(first - 1) % CHANGES_LOGGED].at_ns >= since_ns)
-        survey_add_to_route(&tree->survey, policy->changes[--first % CHANGES_LOGGED].id);
-    /* The probes write a change's entries before they count them. */
-    return policy->n_changes + CGROUP_LEVELS_MAX - first < CHANGES_LOGGED;
+    for (; first > 0 && end - first < CHANGES_LOGGED; first--) {
+        struct cgroup_change change = policy->changes[(first - 1) % CHANGES_LOGGED];
+
+        if (change.at_ns < since_ns)
+            break;
+        if (change.path[0] != '/' || strnlen(change.path, sizeof(change.path)) >= sizeof(change.path) - 1)
+            return false;
+
+        const char *path = change.path;
+        for (uint64_t level = 0; level < change.n_outer && *path; level++)
+            path = strchrnul(path + 1, '/');
+        survey_add_to_route(&tree->survey, change.id, path);
+    }
+    /* The probes write a change's entry before they count it. */
+    return policy->n_changes + 1 - first < CHANGES_LOGGED;
 }
 
 static void start_walk(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns)
@@ -231,7 +253,8 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names)
     tree->events = events;
     tree->kubelet.is_due |= clock_now_ns() >= tree->whole_walk_due_ns;
     hybrid_check(&tree->hybrid, has_changed);
-    has_changed |= kubelet_follow(&tree->kubelet);
+    if (tree->kubelet.is_due || tree->kubelet.links.has_directory || tree->has_pods)
+        has_changed |= kubelet_follow(&tree->kubelet);
 
     uint64_t now_ns = clock_now_ns();
     if (has_changed)

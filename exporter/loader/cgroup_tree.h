@@ -25,6 +25,7 @@ struct cgroup_tree {
     uint64_t walks, walked_ns, whole_walk_due_ns, events, event_ns, epoch_ns;
     int walk_error;
     bool walk_again;
+    bool has_pods; /* it has ever had one */
 };
 
 /* Returns -ENOENT if the host has no cgroups. */

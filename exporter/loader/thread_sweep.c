@@ -5,7 +5,11 @@
 #include "exporter/base/task.h"
 #include "exporter/loader/kernel.h"
 
-#define CHECKS_PER_TICK 256
+/* Each check is a system call. Leaked entries do harm only in a table that is filling up. */
+#define CHECKS_PER_TICK 64
+#define CHECKS_PER_TICK_IF_HALF_FULL 256
+
+#define SMALL_TABLE_ENTRIES 4096
 #define TID_MAX (1 << 22) /* a larger key is not a thread's id */
 
 /* A thread loses its id a moment before its last switch, at which the probe frees the entry. */
@@ -44,7 +48,9 @@ static void judge_suspects(struct thread_sweep *sweep, uint64_t now_ns)
 
 static void find_suspects(struct thread_sweep *sweep, uint64_t now_ns)
 {
-    for (size_t n = 0, checks = 0; n < sweep->n_entries && checks < CHECKS_PER_TICK && sweep->n_suspects < SUSPECTS_MAX;
+    size_t checks_max = sweep->used > sweep->n_entries / 2 ? CHECKS_PER_TICK_IF_HALF_FULL : CHECKS_PER_TICK;
+
+    for (size_t n = 0, checks = 0; n < sweep->n_entries && checks < checks_max && sweep->n_suspects < SUSPECTS_MAX;
          n++) {
         size_t index = sweep->cursor++ & (sweep->n_entries - 1);
         uint32_t tid = owner_at(sweep, index)->tid;
@@ -55,16 +61,26 @@ static void find_suspects(struct thread_sweep *sweep, uint64_t now_ns)
     }
 }
 
-size_t thread_sweep_tick(struct thread_sweep *sweep, uint64_t now_ns)
+static void count_part(struct thread_sweep *sweep, size_t part)
 {
     size_t used = 0;
 
+    for (size_t i = part * sweep->n_entries / SWEEP_PARTS; i < (part + 1) * sweep->n_entries / SWEEP_PARTS; i++)
+        used += owner_at(sweep, i)->tid != 0;
+    sweep->used += used - sweep->used_by_part[part];
+    sweep->used_by_part[part] = used;
+}
+
+size_t thread_sweep_tick(struct thread_sweep *sweep, uint64_t now_ns)
+{
     /* Inside a pid namespace, there is no way to tell whether a thread exists. */
     if (kernel_sees_our_pids()) {
         judge_suspects(sweep, now_ns);
         find_suspects(sweep, now_ns);
     }
-    for (size_t i = 0; i < sweep->n_entries; i++)
-        used += owner_at(sweep, i)->tid != 0;
-    return used;
+    for (size_t part = 0; part < SWEEP_PARTS; part++)
+        if (part == sweep->ticks % SWEEP_PARTS || sweep->ticks == 0 || sweep->n_entries <= SMALL_TABLE_ENTRIES)
+            count_part(sweep, part);
+    sweep->ticks++;
+    return sweep->used;
 }

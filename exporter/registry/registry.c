@@ -16,11 +16,11 @@
  */
 #include "exporter/registry/registry.h"
 
-#include <malloc.h>
 #include <sys/param.h>
 
 #include "exporter/base/clock.h"
 #include "exporter/base/log.h"
+#include "exporter/base/memory.h"
 #include "exporter/base/offload.h"
 #include "exporter/base/source.h"
 #include "exporter/base/util.h"
@@ -94,7 +94,7 @@ static int start_selected(struct registry *registry, struct error *error)
     for (size_t i = 0; r >= 0 && i < n_collector_types; i++)
         collector_start(registry, &registry->collectors[i], &kernel);
     kernel_close(&kernel);
-    malloc_trim(0); /* loading needs several times as much memory as serving, so give it back */
+    memory_trim();
     return r < 0 ? r : 0;
 }
 

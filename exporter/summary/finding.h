@@ -65,11 +65,6 @@ struct verdict {
     bool is_major; /* the loss is one at which an alert fires */
 };
 
-/* Lines are strings that lie one after another in a buffer, each with its NUL. */
-#define FOR_EACH_LINE(line, lines)                                                            \
-    for (const char *(line) = (lines)->data; (line) && (line) < (lines)->data + (lines)->len; \
-         (line) += strlen(line) + 1)
-
 struct cure {
     const char *action;
     struct buf cgroups, commands; /* lines */

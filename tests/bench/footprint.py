@@ -1,6 +1,7 @@
 """Start-up time, memory and the exporter's own CPU time, on an empty node and on one with 500 cgroups."""
 
 import contextlib
+import gzip
 import http.client
 import re
 import statistics
@@ -8,7 +9,9 @@ import time
 
 from bench import crowd
 from harness.exporter import Exporter
+from harness.metrics import Scrape
 from harness.paths import fetched
+from harness.wait import wait_for
 
 SCRAPE_INTERVAL = 15
 
@@ -59,13 +62,22 @@ def share_of_a_core(exporter, connection):
     return (crowd.cpu_seconds(exporter.machine, exporter.pid) - before) / (time.monotonic() - started)
 
 
+def is_history_full(connection):
+    scrape = Scrape(gzip.decompress(crowd.get(connection, crowd.GZIP)).decode())
+    entries, capacity = (scrape.value(f"sched_exporter_map_{what}", map="history_bytes")
+                         for what in ("entries", "capacity"))
+    return entries > 0.97 * capacity
+
+
 def on_a_full_node(machine, table):
     with node_exporter(machine) as theirs, crowd.crowded_exporter(machine, 500, 5000) as exporter:
         with contextlib.closing(exporter.connection()) as connection:
             compare_scrapes(machine, table, (exporter.pid, connection, crowd.count_series(connection)), theirs)
             table.row("own CPU with 500 cgroups, 5,000 threads and a scrape every 15 s",
                       share_of_a_core(exporter, connection) * 100, "%", at_most=0.5)
-            table.row("resident memory with 500 cgroups", crowd.resident_bytes(exporter) / crowd.MIB, "MiB", at_most=14)
+            wait_for(lambda: is_history_full(connection), 900, "the history to fill", SCRAPE_INTERVAL)
+            table.row("resident memory with 500 cgroups and a full history", crowd.resident_bytes(exporter) / crowd.MIB,
+                      "MiB", at_most=14)
             machine.write(f"/proc/{exporter.pid}/clear_refs", "5")
             crowd.get(connection, crowd.GZIP)
             table.row("the same at the peak of a scrape", crowd.resident_bytes(exporter, "VmHWM") / crowd.MIB, "MiB",

@@ -64,6 +64,25 @@ def test_naming_restart_cap_and_reuse(machine, tree):
     assert reused.series(ONCPU, cgroup=late)
 
 
+@pytest.mark.slow_on("6.1", "6.12", "newest")
+@pytest.mark.parametrize("view", ["whole", "subtree"])
+def test_new_cgroups_are_found_by_their_paths(machine, tree, view):
+    """In plain order, "a-b" lies between "a" and what is below it. A whole walk would find them too, but after 30 s."""
+    def present():
+        return {one.labels["path"] for one in exporter.scrape().series("sched_cgroup_info")}
+
+    batches = ["a", "a-b", "a/c", "a/c/d", "a.b/c", "b"], [f"{'long' * 60}/{'longer' * 40}/{'x' * 40}"]
+    with Exporter(machine, DEEP, *(tree.as_hierarchy() if view == "subtree" else ())) as exporter:
+        for batch in batches:
+            made = tree.make_top(*batch) if view == "subtree" else tree.make_all(*batch)
+            paths = {one.name for one in made}
+            wait_for(lambda: [one.run_briefly() for one in made] and paths <= present(), timeout=12, interval=0.1)
+        assert exporter.scrape().value("sched_exporter_dropped_total", reason="cgroup_table_full") == 0
+        before = exporter.scrape().value(ENTRIES, map="cgroups")
+        tree.remove("a")
+        wait_for(lambda: exporter.scrape().value(ENTRIES, map="cgroups") == before - 3, timeout=12, interval=0.1)
+
+
 def test_two_cgroups_past_the_cap_are_not_taken_for_one(live):
     with Tree(live) as tree:
         both = tree.make_all("a", "b")

@@ -168,7 +168,7 @@ static void put_name(struct cgroup_activity *recorder, const struct cgroup_name 
     static const struct figures none;
     const char *const *fields = name->identity->fields;
     struct history *history = recorder->history;
-    const struct recorded_slot *recorded = &recorder->by_slot[name->slot];
+    struct recorded_slot *recorded = &recorder->by_slot[name->slot];
     struct slot_row sums = cgroups_sum_rows(recorder->cgroups, name->slot);
 
     /* Most cgroups do nothing in most seconds. */
@@ -190,9 +190,9 @@ static void put_name(struct cgroup_activity *recorder, const struct cgroup_name 
         activity.oldest_us == 0)
         return;
     activity.flags |= name->slot == recorder->stalls->runqueues.own_slot ? ACTIVITY_HOLDS_EXPORTER : 0;
-    activity.name = history_word(history, fields[FIELD_CGROUP]);
-    activity.path = history_word(history, fields[FIELD_PATH]);
-    activity.command = history_word(history, name->command);
+    activity.name = words_get_again(&history->words, fields[FIELD_CGROUP], &recorded->name_hint);
+    activity.path = words_get_again(&history->words, fields[FIELD_PATH], &recorded->path_hint);
+    activity.command = words_get_again(&history->words, name->command, &recorded->command_hint);
     activity.alias = history_word(
         history, aliases_find(&recorder->cgroups->aliases, fields[FIELD_PATH], fields[FIELD_CONTAINER_ID]));
     history_put(history, &activity);

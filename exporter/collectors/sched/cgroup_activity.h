@@ -13,6 +13,7 @@ struct cgroup_activity {
     struct recorded_slot {
         struct slot_row sums;
         uint64_t wait_advance_ns, oncpu_advance_ns;
+        uint32_t name_hint, path_hint, command_hint; /* for words_get_again */
     } * by_slot;
 };
 

@@ -8,8 +8,8 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
 
-/* A scan also notices a change of cpu.idle, of which the probes have no record. */
-#define SCAN_PERIOD_NS (15 * NS_PER_SECOND)
+/* Where nothing starves, a scan only finds the exporter's own slot, and whether the kernel reports steal. */
+#define SCAN_PERIOD_NS (60 * NS_PER_SECOND)
 #define BUSY_STEPS 64
 
 int runqueues_init(struct runqueues *runqueues, const struct object *object, const struct thread_sweep *threads,
