@@ -144,7 +144,7 @@ int sched_hard_out(const __u64 *args)
 /* The level of config.top_cgroup_id if that is a cgroup's ancestor, or else ~0. */
 static __always_inline __u64 level_of_top(const struct cgroup *cgroup)
 {
-    __u64 level = ~0ULL;
+    __u64 level = ~0ULL, is_reached = 0;
 
 #pragma nounroll
     for (__u32 i = 0; i < CGROUP_LEVELS_MAX; i++) {
@@ -152,7 +152,8 @@ static __always_inline __u64 level_of_top(const struct cgroup *cgroup)
 
         if (!id)
             break;
-        level += id == config.top_cgroup_id || level != ~0ULL;
+        is_reached |= 1 - exceeds(id ^ config.top_cgroup_id, 0); /* a branch would multiply the verifier's work */
+        level += is_reached;
     }
     return level;
 }

@@ -1,30 +1,37 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/base/memory.h"
 
-#include <link.h>
+#include <ctype.h>
 #include <malloc.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
+#include "exporter/base/file.h"
 #include "exporter/base/util.h"
 
-/* A segment that is never writable still equals its file. A page at its edge may be shared with one that is. */
-static int unmap_constants(struct dl_phdr_info *file, size_t size, void *unused)
+/* A mapping with pages of its own, as after a relocation or a uprobe, no longer equals its file and must stay. */
+static void unmap_unchanged_files(void)
 {
-    uintptr_t page = (uintptr_t)getpagesize();
+    AUTO_BUF smaps = {0};
+    char *rest, *start = NULL, *end = NULL;
+    bool is_unchanged = false;
 
-    for (const ElfW(Phdr) *segment = file->dlpi_phdr; segment < file->dlpi_phdr + file->dlpi_phnum; segment++) {
-        uintptr_t start = file->dlpi_addr + segment->p_vaddr;
-        uintptr_t first = roundup(start, page), end = (start + segment->p_filesz) / page * page;
+    if (file_read(&smaps, "/proc/self/smaps") < 0)
+        return;
+    for (char *line = strtok_r(smaps.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const char *own_kib = skip_prefix(line, "Anonymous:") ?: skip_prefix(line, "Swap:");
+        char mode[5];
 
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-            madvise((void *)first, end - first, MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+        if (own_kib)
+            is_unchanged &= strtoul(own_kib, NULL, 10) == 0;
+        else if (skip_prefix(line, "VmFlags:") && is_unchanged) /* a mapping's last line */
+            madvise(start, (size_t)(end - start), MADV_DONTNEED);
+        else if (!isupper((unsigned char)*line) && sscanf(line, "%p-%p %4s", (void **)&start, (void **)&end, mode) == 3)
+            is_unchanged = mode[1] == '-' && mode[3] == 'p' && strchr(line, '/');
     }
-    return 0;
 }
 
 void memory_trim(void)
 {
+    unmap_unchanged_files();
     malloc_trim(0);
-    dl_iterate_phdr(unmap_constants, NULL);
 }

@@ -130,14 +130,17 @@ static void follow_route(struct walk *walk, const struct parent *parent, const s
     for (size_t first = 0, next = 1; first < route->n; first = next++) {
         const char *path = route->paths[first], *rest = path + parent->path_len;
         size_t len = *rest ? strcspn(rest + 1, "/") : 0;
-        char name[NAME_MAX + 1];
 
         if (len == 0) /* it ends at the parent */
             continue;
         while (next < route->n && cgroup_is_within(route->paths[next], path, parent->path_len + 1 + len))
             next++;
-        snprintf(name, sizeof(name), "%.*s", (int)len, rest + 1);
-        come_to(walk, parent, name, &(struct route){route->paths + first, next - first});
+
+        AUTO_FREE char *name = strndup(rest + 1, len); /* a cgroup's name may be longer than NAME_MAX */
+        if (name)
+            come_to(walk, parent, name, &(struct route){route->paths + first, next - first});
+        else
+            note_failure(walk);
     }
 }
 

@@ -170,8 +170,10 @@ void survey_close(struct survey *survey)
     route_free(&survey->route);
 }
 
-/* The results may be for an earlier walk. Walks list cgroups in the same order, so each search begins at the last
- * match. */
+/*
+ * Each search begins at the last match. The results may be for an earlier walk in another order, and those that are
+ * then missed are asked for again.
+ */
 static void take_pods(struct survey *survey)
 {
     struct found_cgroup *from = survey->all_found;

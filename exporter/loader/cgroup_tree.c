@@ -151,7 +151,7 @@ static void forget_absent(struct walk *walk, bool walk_was_whole)
     }
 }
 
-/* A host that has neither pods nor kubelet's directory looks for that only with each whole walk. */
+/* A host that has neither pods nor kubelet's directory looks for that only when a whole walk falls due. */
 static void notice_first_pod(struct cgroup_tree *tree)
 {
     for (const struct found_cgroup *one = tree->survey.all_found; one && !tree->has_pods; one = one->next) {
@@ -253,7 +253,8 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names)
     tree->events = events;
     tree->kubelet.is_due |= clock_now_ns() >= tree->whole_walk_due_ns;
     hybrid_check(&tree->hybrid, has_changed);
-    if (tree->kubelet.is_due || tree->kubelet.links.has_directory || tree->has_pods)
+    if (tree->kubelet.is_due || tree->kubelet.links.has_directory || tree->has_pods ||
+        !source_is_free(&tree->kubelet.source))
         has_changed |= kubelet_follow(&tree->kubelet);
 
     uint64_t now_ns = clock_now_ns();

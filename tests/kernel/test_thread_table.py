@@ -51,6 +51,17 @@ def test_overflow_is_counted_and_the_table_recovers(machine, exporter, capacity)
     assert growth.value("sched_offcpu_seconds_count", state="stopped") >= fewest_samples(machine, 10)
 
 
+def test_a_large_table_is_counted_whole_in_the_end(live):
+    """Each tick counts an eighth of it, which is 1,024 entries. The new threads' ids span more than that."""
+    def entries():
+        return exporter.scrape().value("sched_exporter_map_entries", map="threads")
+
+    with Exporter(live, "--sched.max-threads=8192") as exporter:
+        with Workload(live, "threads", count=2500) as crowd:
+            wait_for(lambda: entries() >= 2500, what="the threads to be counted", interval=0.2)
+            crowd.run()
+
+
 OFF_NOT = 6
 
 

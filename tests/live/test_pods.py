@@ -93,6 +93,14 @@ def test_a_sandbox_gets_no_name_by_id_while_its_images_are_pulled(live):
         assert wait_for(lambda: pod_names(exporter), interval=0.5) == {f"k8s/{'e' * 32}/{OTHER[:12]}"}
 
 
+def test_the_first_pod_finds_a_directory_of_links_that_was_made_after_the_start(live):
+    node = Node(live)
+    with node.exporter() as exporter:
+        node.link("db", "main")
+        node.make(f"{POD}/{ID}")
+        assert wait_for(lambda: pod_names(exporter), timeout=12) == {"k8s/shop/db/main"}
+
+
 def test_new_pods_are_named_after_the_directory_of_links_is_made_again(live):
     node = Node(live)
     node.link("old", "app", container_id=OTHER)

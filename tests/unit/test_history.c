@@ -194,9 +194,27 @@ TEST(a_hog_that_comes_late_displaces_small_steady_culprits)
     history_release(&history, &window);
 }
 
+TEST(a_hint_keeps_its_word_in_use_and_never_gives_another)
+{
+    struct words *words = &history.words;
+    uint32_t hint = 0;
+    const char *first = words_get_again(words, "/api", &hint);
+
+    words->record = 5;
+    assert_ptr_equal(words_get_again(words, "/api", &hint), first);
+    words_forget_before(words, 5);
+    assert_ptr_equal(words_at(words, hint), first);
+
+    words_forget_before(words, 6);
+    assert_int_equal(words_number(words_get(words, "/db")), hint);
+    assert_string_equal(words_get_again(words, "/api", &hint), "/api");
+    assert_null(words_get_again(words, "", &hint));
+}
+
 #define WITH_HISTORY(test) cmocka_unit_test_setup_teardown(test, open_history, close_history)
 
-RUN_TESTS(WITH_HISTORY(a_hog_that_comes_late_displaces_small_steady_culprits),
+RUN_TESTS(WITH_HISTORY(a_hint_keeps_its_word_in_use_and_never_gives_another),
+          WITH_HISTORY(a_hog_that_comes_late_displaces_small_steady_culprits),
           WITH_HISTORY(every_field_survives_packing), CASE(a_full_tally_keeps_the_largest),
           WITH_HISTORY(a_small_node_keeps_every_second_and_a_wait_is_ongoing_only_at_its_tick),
           WITH_HISTORY(five_hundred_busy_cgroups_fit_for_15_minutes_and_lose_no_time),

@@ -8,7 +8,7 @@
 #include "exporter/base/util.h"
 #include "exporter/loader/rows.h"
 
-/* Where nothing starves, a scan only finds the exporter's own slot, and whether the kernel reports steal. */
+/* Where nothing starves, a scan still finds the exporter's own slot, whether there is steal, and a new cpu.idle. */
 #define SCAN_PERIOD_NS (60 * NS_PER_SECOND)
 #define BUSY_STEPS 64
 
