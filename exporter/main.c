@@ -4,6 +4,7 @@
 #include "config.h"
 #include "exporter/base/log.h"
 #include "exporter/base/log_queue.h"
+#include "exporter/base/log_relay.h"
 #include "exporter/base/offload.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/aliases.h"
@@ -49,6 +50,7 @@ static int run(const struct options *options)
     struct configuration files = {options, &error};
     int status = EXIT_SUCCESS;
 
+    log_relay_start(options->check || options->report_ns > 0);
     if (!options->check && startup_begin(&error) < 0) {
         log_error("cannot start", "err", error.text);
         return EXIT_FAILURE;
@@ -97,6 +99,7 @@ int main(int argc, char **argv)
 
     fflush(stdout);
     log_queue_flush();
+    log_relay_end();
     linger_with_files();
     return status;
 }

@@ -6,6 +6,7 @@ exporter_sources = files(
   'base/gzip.c',
   'base/log.c',
   'base/log_queue.c',
+  'base/log_relay.c',
   'base/memory.c',
   'base/offload.c',
   'base/options.c',

@@ -7,8 +7,6 @@
 #include <sys/param.h>
 
 #include "exporter/base/clock.h"
-#include "exporter/base/file.h"
-#include "exporter/base/offload.h"
 #include "exporter/base/thread.h"
 #include "exporter/base/util.h"
 
@@ -24,20 +22,9 @@ static struct {
     char text[QUEUE_BYTES];
 } queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
-struct attempt {
-    size_t len;
-    int wait_ms;
-    bool is_ready, has_failed;
-    ssize_t written;
-};
-
-static void try_write(void *context)
+static bool has_room(int wait_ms)
 {
-    struct attempt *attempt = context;
-
-    attempt->is_ready = poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, attempt->wait_ms) > 0;
-    attempt->written = attempt->is_ready ? write(STDERR_FILENO, queue.text, attempt->len) : 0;
-    attempt->has_failed = attempt->written < 0 && errno != EAGAIN && errno != EINTR;
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, wait_ms) > 0;
 }
 
 /*
@@ -47,21 +34,19 @@ static void try_write(void *context)
 static bool write_some(int wait_ms)
 {
     size_t len = MIN((size_t)((char *)memchr(queue.text, '\n', queue.len) + 1 - queue.text), PIPE_BUF);
-    struct attempt attempt = {len, wait_ms};
 
     pthread_mutex_unlock(&queue.lock);
-    if (file_may_be_regular(STDERR_FILENO))
-        offload_run(try_write, &attempt);
-    else
-        try_write(&attempt); /* journald would put the line under a child's pid */
+    bool is_ready = has_room(wait_ms);
+    ssize_t written = is_ready ? write(STDERR_FILENO, queue.text, len) : 0;
+    bool has_failed = written < 0 && errno != EAGAIN && errno != EINTR;
     pthread_mutex_lock(&queue.lock);
 
-    len = attempt.has_failed ? len : (size_t)MAX(attempt.written, 0);
-    queue.n_dropped += attempt.has_failed && queue.text[len - 1] == '\n';
+    len = has_failed ? len : (size_t)MAX(written, 0);
+    queue.n_dropped += has_failed && queue.text[len - 1] == '\n';
     queue.len -= len;
     memmove(queue.text, queue.text + len, queue.len);
     pthread_cond_broadcast(&queue.changed);
-    return attempt.is_ready;
+    return is_ready;
 }
 
 static void write_without_thread(int wait_ms)
@@ -85,13 +70,6 @@ void log_queue_add(const char *line, size_t len)
     if (!queue.has_writer)
         write_without_thread(was_blocked ? 0 : PATIENCE_MS);
     pthread_cond_broadcast(&queue.changed);
-    pthread_mutex_unlock(&queue.lock);
-}
-
-void log_queue_hold(bool is_held)
-{
-    pthread_mutex_lock(&queue.lock);
-    queue.has_writer = is_held;
     pthread_mutex_unlock(&queue.lock);
 }
 

@@ -5,14 +5,10 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 void log_queue_add(const char *line, size_t len);
-
-/* While it is held, lines are only queued. Use it only before the thread has started. */
-void log_queue_hold(bool is_held);
 
 /* Until this is called, the caller of log_queue_add writes the queue itself, whenever standard error has room. */
 int log_queue_start_thread(void);

@@ -2,13 +2,19 @@
 #include "exporter/base/offload.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "exporter/base/util.h"
+
+/* Each FUSE mount registers a backing device, named "0:MINOR" or "MAJOR:MINOR-fuseblk". So does each NFS mount. */
+#define DEVICES "/sys/class/bdi"
 
 /* The child goes on down the caller's stack, this far below the caller, which only waits. */
 #define STACK_GAP_BYTES (32 << 10)
@@ -25,10 +31,9 @@ static _Thread_local bool is_offloaded; /* the child shares its caller's thread-
 /* glibc's other name for clone. ThreadSanitizer takes each call of the usual one for a fork. */
 int clone_directly(int (*run)(void *), void *stack, int flags, void *argument, ...) __asm__("__clone");
 
-/* Each FUSE mount registers a backing device, named "0:MINOR" or "MAJOR:MINOR-fuseblk". So does each NFS mount. */
 bool offload_is_needed(void)
 {
-    DIR *devices = opendir("/sys/class/bdi");
+    DIR *devices = opendir(DEVICES);
     bool has_fuse = false;
 
     if (!devices)
@@ -37,6 +42,18 @@ bool offload_is_needed(void)
         has_fuse = skip_prefix(entry->d_name, "0:") || has_suffix(entry->d_name, "-fuseblk");
     closedir(devices);
     return has_fuse;
+}
+
+bool offload_is_needed_for(int fd)
+{
+    struct statx status;
+    char path[64];
+
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
+        return errno == EACCES; /* as from another user's FUSE mount */
+    snprintf(path, sizeof(path), DEVICES "/%u:%u%s", status.stx_dev_major, status.stx_dev_minor,
+             status.stx_dev_major ? "-fuseblk" : "");
+    return S_ISREG(status.stx_mode) && access(path, F_OK) == 0;
 }
 
 static int run_job(void *argument)

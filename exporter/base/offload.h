@@ -14,6 +14,9 @@
 /* Whether a FUSE file system may be mounted anywhere on this host, in any namespace. */
 bool offload_is_needed(void);
 
+/* Whether a descriptor may be a regular file on FUSE. This never waits for its server. */
+bool offload_is_needed_for(int fd);
+
 /* Runs `work` in a child if that is needed and possible, and otherwise on this thread. */
 void offload_run(void (*work)(void *context), void *context);
 

@@ -37,6 +37,14 @@ static rlim_t address_space_after(size_t more_bytes)
     return strtoull(sizes.data, NULL, 10) * (size_t)getpagesize() + more_bytes;
 }
 
+bool sandbox_drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
 static void close_all_but(int kept_fd, unsigned first, unsigned last)
 {
     if (kept_fd >= (int)first && (unsigned)kept_fd <= last) {
@@ -52,16 +60,14 @@ static bool confine_self(const struct sandbox *limits, rlim_t bytes)
 {
     const struct itimerval timer = {
         .it_value = {(time_t)(limits->cpu_ns / NS_PER_SECOND), (long)(limits->cpu_ns % NS_PER_SECOND / 1000) | 1}};
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     sigset_t signals;
 
-    /* The standard streams come last, since closing one that is a file on FUSE waits for its server. */
+    /* The standard streams come last, since closing a report's file on FUSE waits for its server. */
     close_all_but(limits->kept_fd, STDERR_FILENO + 1, ~0U);
     close_all_but(limits->kept_fd, STDIN_FILENO, STDERR_FILENO);
     setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}); /* it fails only where the limit is lower already */
     sigemptyset(&signals);
-    return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) == 0 &&
+    return sandbox_drop_capabilities() && prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) == 0 &&
            prctl(PR_SET_PDEATHSIG, (long)SIGKILL, 0L, 0L, 0L) == 0 && signal(SIGPROF, SIG_DFL) != SIG_ERR &&
            sigprocmask(SIG_SETMASK, &signals, NULL) == 0 && setitimer(ITIMER_PROF, &timer, NULL) == 0;
 }

@@ -36,19 +36,12 @@ int startup_end(const struct registry *registry, enum signals_mode mode, struct 
     if (r < 0)
         return r;
     selection_list_capabilities(registry->options, &needs);
-    /*
-     * Each thread has its own capabilities, so only one may exist while they are dropped. Signals wait meanwhile, and
-     * so must the log, which could block.
-     */
+    /* Each thread has its own capabilities, so only one may exist while they are dropped. */
     signals_hold();
-    log_queue_hold(true);
     r = privileges_drop(&account, &needs, registry->filter.map_fd,
                         mode == SIGNALS_SERVING ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, error);
-    log_queue_hold(false);
-
-    int watched = signals_watch(mode);
     if (r < 0)
         return r;
     sources_use_threads();
-    return explain_threads(watched ?: log_queue_start_thread(), error);
+    return explain_threads(signals_watch(mode) ?: log_queue_start_thread(), error);
 }

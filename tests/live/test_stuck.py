@@ -195,29 +195,37 @@ def test_sigterm_ends_it_with_a_file_open_on_a_hung_mount(host, stack):
 def logging_to(host, stack, log, flags=""):
     exporter = Exporter(host)
     exporter.process = stack.enter_context(host.spawn(
-        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flags} 2>{log.path}"))
+        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flags} >{log.path} 2>&1"))
     exporter.port = int(wait_for(lambda: LISTENING.search(log.read()))[1])
     return exporter
 
 
-def test_a_log_on_a_hung_mount_holds_up_neither_ticks_nor_the_stop(host, stack):
+def test_a_log_on_a_hung_mount_holds_up_nothing_else_and_recovers(host, stack):
+    """The child that reads a program's unwind tables would inherit the file, and wait to close it."""
     log = stack.enter_context(OutputFile(host))
     exporter = logging_to(host, stack, log, "--collector.stacks --stacks.user")
     program = stack.enter_context(calls(host, install(host, "calls.c")))
-    with log.hung(), host.connect(exporter.port) as client:
+    with log.hung():
         exporter.process.signal(signal.SIGHUP)
         wait_for(log.holds_a_request)
-        # The child that reads a program's unwind tables inherits the log and the port.
-        client.sendall(f"GET /debug/pprof/offcpu?seconds=1&pid={program.pid} HTTP/1.0\r\n\r\n".encode())
-        wait_for(lambda: stuck(exporter) == {"profiled_files"})
-        check_goes_on(exporter)
+        assert exporter.request(f"/debug/pprof/offcpu?seconds=0.1&pid={program.pid}").status == 200
+        wait_for_tick(exporter)
+    wait_for(lambda: "reloading" in log.read())
+    check_stops(exporter)
+    assert "stopping" in log.read()
+
+
+def test_sigterm_ends_it_with_its_log_on_a_hung_mount(host, stack):
+    log = stack.enter_context(OutputFile(host))
+    exporter = logging_to(host, stack, log)
+    with log.hung():
         check_stops(exporter)
 
 
 @pytest.mark.parametrize("descriptors", [1024, 3])
-def test_it_ends_without_closing_an_unused_output_on_a_hung_mount(host, stack, descriptors):
+def test_it_ends_without_closing_an_inherited_file_on_a_hung_mount(host, stack, descriptors):
     output, exporter = stack.enter_context(OutputFile(host)), Exporter(host, "--user=root")
-    exporter._command += f" >{output.path}"
+    exporter._command += f" 3>{output.path}"
     with exporter, output.hung():
         host.run(f"prlimit --pid {exporter.pid} --nofile={descriptors}:")
         check_stops(exporter)
@@ -227,12 +235,11 @@ def test_it_ends_without_closing_an_unused_output_on_a_hung_mount(host, stack, d
     ("--report=0.1s --report.count=1000 >", 1),
     ("--report=0.1s --report.format=pprof --collector.stacks >", 1),
     ("--check >", -signal.SIGTERM),
-    ("--web.listen-address=127.0.0.1:0 --log.level=warn 2>", 0),
+    ("--web.listen-address=127.0.0.1:0 2>", -signal.SIGTERM),
 ])
 def test_sigterm_ends_it_with_its_output_on_a_hung_mount(host, stack, flags, status):
-    """Without CAP_SETUID it logs a warning while it drops its privileges."""
     output = stack.enter_context(OutputFile(host))
-    command = f"setpriv --bounding-set=-setuid {host.program('sched_exporter')} >/dev/null 2>&1 {flags}{output.path}"
+    command = f"{host.program('sched_exporter')} >/dev/null 2>&1 {flags}{output.path}"
     with host.spawn(f"""exec sh -c 'read go; exec "$@"' sh {command}""") as process:
         wait_for(lambda: host.read(f"/proc/{process.pid}/comm") == "sh\n", what="the file to be open")
         with output.hung():
