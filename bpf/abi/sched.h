@@ -101,12 +101,12 @@ struct sched_config {
 };
 
 /* Each cgroup of the v2 hierarchy that is made or removed is logged. */
-#define CHANGES_LOGGED 64
+#define CHANGES_LOGGED 32
 
 struct cgroup_change {
     __u64 id, at_ns;
     __u64 n_outer;  /* how many levels of the path lead to config.top_cgroup_id, or ~0 if it does not lie below that */
-    char path[488]; /* from the real root, and cut if it is too long */
+    char path[480]; /* from the real root, and cut if it is too long */
 };
 
 /* Memory that both sides write to. */
