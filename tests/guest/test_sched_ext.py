@@ -14,6 +14,7 @@ from dashboards.boards import fill, names_in, queries
 from harness.blame import CAUSE, CULPRIT, DEEP, WAIT, contend, named
 from harness.cgroups import Tree
 from harness.exporter import Exporter
+from harness.faults import wait_for_tick
 from harness.metrics import Scrape
 from harness.prometheus import Prometheus, job, target_of
 from harness.sched_ext import NICE_HELD, NICE_LOBBY, NICE_LOCAL, NICE_SCATTERED, scheduler
@@ -53,14 +54,14 @@ def account_of(guest, pid):
     return Account(int(blocks), runs, delay_ns / 1e9)
 
 
-def wake(exporter, echo, times):
+def wake(exporter, echo, times, scrape=Exporter.scrape):
     """Wakes an `echo` workload. Returns the growth of the metrics, and of the task's Account."""
-    first, before = account_of(exporter.machine, echo.pid), exporter.scrape()
+    first, before = account_of(exporter.machine, echo.pid), scrape(exporter)
     for _ in range(times):
         echo.process.send()
         echo.process.readline()
     last = account_of(exporter.machine, echo.pid)
-    return exporter.scrape() - before, Account(*map(operator.sub, last, first))
+    return scrape(exporter) - before, Account(*map(operator.sub, last, first))
 
 
 def check_against_kernel(growth, account, queue):
@@ -135,10 +136,13 @@ class TestUnderTheDelayingScheduler:
         assert growth.value(f"{WAIT}_sum", cgroup=cgroup.name) == pytest.approx(seconds, rel=0.1, abs=0.05)
 
     def test_a_task_that_is_moved_has_one_wait_in_the_queue_that_delayed_it(self, exporter):
-        """It goes from LOBBY to HELD, and from there to the local queue of either CPU."""
+        """It goes from LOBBY to HELD, and from there to the local queue of either CPU.
+
+        Now and then it stays longest in LOBBY, whose series then begins at the next tick.
+        """
         with Workload(exporter.machine, "echo", nice=NICE_LOBBY) as echo:
             warm_up(exporter, echo, HELD)
-            growth, account = wake(exporter, echo, 20)
+            growth, account = wake(exporter, echo, 20, wait_for_tick)
         check_against_kernel(growth, account, (HELD, LOBBY))
         assert waits(growth, queue=HELD)[0] > account.blocks / 2
 
