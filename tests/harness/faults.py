@@ -27,22 +27,29 @@ def stopped(machine, process):
         process.signal(signal.SIGCONT)
 
 
-class Mount:
-    """A directory, served again at `path` by a FUSE server with no caches."""
+class FuseServer:
+    """Runs a command that takes the mount point, `path`, as its last argument."""
 
-    def __init__(self, host, directory, *options):
-        self.host, self.directory, self.path = host, directory, host.tmpdir()
-        self._options = ",".join(["entry_timeout=0", "attr_timeout=0", "negative_timeout=0", *options])
+    def __init__(self, host, command):
+        self.host, self.path, self._command = host, host.tmpdir(), command
         self.server = None
 
     def __enter__(self):
-        self.server = self.host.spawn(f"exec bindfs -f -o {self._options} {self.directory} {self.path}")
+        self.server = self.host.spawn(f"exec {self._command} {self.path}")
         wait_for(lambda: os.path.ismount(self.path), what="the mount")
         return self
 
     def __exit__(self, *exception):
         self.server.kill()
         self.host.run(f"umount -l {self.path}")
+
+
+class Mount(FuseServer):
+    """A directory, served again with no caches."""
+
+    def __init__(self, host, directory, *options):
+        options = ",".join(["entry_timeout=0", "attr_timeout=0", "negative_timeout=0", *options])
+        super().__init__(host, f"bindfs -f -o {options} {directory}")
 
 
 class Relay(Mount):
@@ -75,21 +82,13 @@ def hung(*relays):
         yield
 
 
-class OutputFile:
-    """A file on FUSE, at `path`. While it hangs, its server takes every request and holds it, even one to close it."""
+class OutputFile(FuseServer):
+    """One file, at `file`. While it hangs, its server takes every request and holds it, even one to close it."""
 
     def __init__(self, host):
-        self.host, self._mount, self._state = host, host.tmpdir(), host.tmpdir()
-        self.path, self._server = f"{self._mount}/file", None
-
-    def __enter__(self):
-        self._server = self.host.spawn(f"exec /usr/bin/python3 {SERVER} {self._mount} {self._state}")
-        wait_for(lambda: os.path.ismount(self._mount), what="the mount")
-        return self
-
-    def __exit__(self, *exception):
-        self._server.kill()
-        self.host.run(f"umount -l {self._mount}")
+        self._state = host.tmpdir()
+        super().__init__(host, f"/usr/bin/python3 {SERVER} {self._state}")
+        self.file = f"{self.path}/file"
 
     def read(self):
         return self.host.read(f"{self._state}/written")

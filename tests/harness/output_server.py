@@ -1,4 +1,4 @@
-"""The FUSE server of faults.OutputFile. Usage: output_server.py MOUNT STATE_DIRECTORY"""
+"""The FUSE server of faults.OutputFile. Usage: output_server.py STATE_DIRECTORY MOUNT"""
 
 import stat
 import sys
@@ -30,4 +30,4 @@ class OneFile(fusepy.Operations):
 
 
 if __name__ == "__main__":
-    fusepy.FUSE(OneFile(sys.argv[2]), sys.argv[1], foreground=True, allow_other=True, attr_timeout=0)
+    fusepy.FUSE(OneFile(sys.argv[1]), sys.argv[2], foreground=True, allow_other=True, attr_timeout=0)

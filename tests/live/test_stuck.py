@@ -195,7 +195,7 @@ def test_sigterm_ends_it_with_a_file_open_on_a_hung_mount(host, stack):
 def logging_to(host, stack, log, flags=""):
     exporter = Exporter(host)
     exporter.process = stack.enter_context(host.spawn(
-        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flags} >{log.path} 2>&1"))
+        f"exec {host.program('sched_exporter')} --web.listen-address=127.0.0.1:0 {flags} >{log.file} 2>&1"))
     exporter.port = int(wait_for(lambda: LISTENING.search(log.read()))[1])
     return exporter
 
@@ -225,7 +225,7 @@ def test_sigterm_ends_it_with_its_log_on_a_hung_mount(host, stack):
 @pytest.mark.parametrize("descriptors", [1024, 3])
 def test_it_ends_without_closing_an_inherited_file_on_a_hung_mount(host, stack, descriptors):
     output, exporter = stack.enter_context(OutputFile(host)), Exporter(host, "--user=root")
-    exporter._command += f" 3>{output.path}"
+    exporter._command += f" 3>{output.file}"
     with exporter, output.hung():
         host.run(f"prlimit --pid {exporter.pid} --nofile={descriptors}:")
         check_stops(exporter)
@@ -239,7 +239,7 @@ def test_it_ends_without_closing_an_inherited_file_on_a_hung_mount(host, stack, 
 ])
 def test_sigterm_ends_it_with_its_output_on_a_hung_mount(host, stack, flags, status):
     output = stack.enter_context(OutputFile(host))
-    command = f"{host.program('sched_exporter')} >/dev/null 2>&1 {flags}{output.path}"
+    command = f"{host.program('sched_exporter')} >/dev/null 2>&1 {flags}{output.file}"
     with host.spawn(f"""exec sh -c 'read go; exec "$@"' sh {command}""") as process:
         wait_for(lambda: host.read(f"/proc/{process.pid}/comm") == "sh\n", what="the file to be open")
         with output.hung():
@@ -251,7 +251,7 @@ def test_sigterm_ends_it_with_its_output_on_a_hung_mount(host, stack, flags, sta
 
 def test_a_report_goes_on_with_its_log_on_a_hung_mount(host, stack):
     log = stack.enter_context(OutputFile(host))
-    with host.spawn(f"exec {host.program('sched_exporter')} --report=1s --report.count=3 2>{log.path}") as report:
+    with host.spawn(f"exec {host.program('sched_exporter')} --report=1s --report.count=3 2>{log.file}") as report:
         assert "Measured" in report.readline()
         with log.hung():
             assert report.wait(20) == 0
