@@ -68,6 +68,7 @@ int sched_migrate(const __u64 *args)
         struct wait_part longest;
 
         wait_settle(thread, task, victim_of(task, account, priority_of(task, account)), now_ns, &longest);
+        slot_row_done(account_slot(account));
         earlier_part_save(task, &longest);
         hold_log_current(task, &longest);
     }
@@ -100,6 +101,7 @@ int sched_inherit(const __u64 *args)
         hold_log_current(task, &whole);
         wait_settle_last(here, thread, task, victim_of(task, account, priority), now_ns);
         wait_count(here, thread, task, slot_row(here, account_slot(account)), priority, now_ns);
+        slot_row_done(account_slot(account));
     }
     earlier_part_forget(task);
     wait_begin(thread, task, now_ns, taken_now(task_cpu(task), task, now_ns));

@@ -50,6 +50,7 @@ exporter_sources = files(
   'collectors/sched/pairs.c',
   'collectors/sched/runqueues.c',
   'collectors/sched/scrub.c',
+  'collectors/sched/slot_rows.c',
   'collectors/sched/stall_list.c',
   'collectors/sched/stalls.c',
   'collectors/sched_ext/insertion.c',

@@ -89,8 +89,10 @@ struct sched_config {
     /* The distance from a CPU's run queue to another of its per-CPU variables, or 0 if the kernel lists no such one. */
     __s64 kvm_steal_offset, arm_steal_offset, irqtime_offset;
     struct filter_config filter;
-    __u32 thread_mask; /* the size of the thread table, less one */
-    __u32 n_slots;     /* 0 switches the per-cgroup work off */
+    __u32 thread_mask;  /* the size of the thread table, less one */
+    __u32 n_slots;      /* 0 switches the per-cgroup work off */
+    __u32 n_fixed_rows; /* n_slots, or 0 if the CPUs lend their rows */
+    bool lends_rows;
     bool switch_has_state;
     bool queues_are_per_cpu; /* a cgroup's queues are per-CPU data, and not an array of pointers */
     bool cgroup_v1;
@@ -173,6 +175,18 @@ struct slot_row {
     __u32 slow_wakeups_us;       /* the stalls that followed a wakeup. It wraps too */
 };
 #define PENDING_SHIFT 16
+
+/* What a CPU has in place of a row for every slot, on a very large host: see bpf/sched/lending.h. */
+#define LENT_ROWS 80
+#define PLACE_RECALLED 0x80U /* user space is taking the row back */
+
+struct lent_rows {
+    struct slot_row rows[LENT_ROWS + 1]; /* the last is the scratch row */
+    __u64 n_lent;                        /* the next to be lent, modulo LENT_ROWS */
+    __u64 n_returned;                    /* user space writes it */
+    __u64 n_shared_updates;
+    __u8 places[SLOT_FIRST_NAMED + NAMES_MAX]; /* each slot's index into `rows` plus one, with PLACE_RECALLED; or 0 */
+};
 
 /* The key of "by_task". */
 union task_key {
@@ -290,7 +304,10 @@ struct sched_cpu {
     struct throttle throttles[THROTTLES_LOGGED];
     struct settlement settlement;
     struct hold holds[HOLDS];
-    struct slot_row slots[SLOT_FIRST_NAMED + NAMES_MAX] ROW_ALIGNED; /* the loader cuts it to n_slots */
+    union { /* the loader cuts either to n_slots */
+        struct slot_row slots[SLOT_FIRST_NAMED + NAMES_MAX] ROW_ALIGNED;
+        struct lent_rows lent;
+    };
 };
 _Static_assert(sizeof(struct sched_cpu) < 4 << 20, "older kernels hold a map's value to 4 MiB: lower NAMES_MAX");
 

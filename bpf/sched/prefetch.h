@@ -17,7 +17,7 @@ static __always_inline void prefetch_after_long_slice(struct sched_cpu *cpu, con
     const struct thread *home = thread_home(next->pid);
     __u32 slot = home ? account_slot(home->account) : SLOT_IDLE;
     const struct slot_stalls *own = array_at(&stalls, slot);
-    const struct slot_row *row = slot_row(cpu, slot);
+    const struct slot_row *row = slot_own_row(cpu, slot);
     const struct pair_row *blamed = array_at(&pairs, slot);
 
     PREFETCH(cpu->holds[cpu->latest_hold % HOLDS].until_ns);

@@ -27,12 +27,14 @@ static __always_inline bool end_plain_slice(struct sched_cpu *cpu, struct interr
     if ((__u32)task->pid != tid || !is_current(cpu->slice_since_ns))
         return false;
     if (tid != 0) {
-        struct slot_row *row = slot_row(cpu, cpu->running_slot);
+        struct slot_row *row = slot_own_row(cpu, cpu->running_slot);
 
         if (slice_ns >= LONG_SLICE_NS || (__u16)(task_switches(task) - cpu->running_switches) != 1 || task->prio < 0)
             return false;
         if (row)
             row->times.oncpu_ns += slice_ns;
+        else if (config.lends_rows)
+            return false;
         hist_add_short(&cpu->oncpu[END_PREEMPTED - task_is_dequeued(task)], slice_ns);
     }
     cpu->switches++;
@@ -102,7 +104,7 @@ static __always_inline bool switch_in_plain(struct sched_cpu *cpu, struct interr
         return false;
 
     /* An account that has a row is a slot, with no flag. */
-    struct slot_row *row = slot_row(cpu, thread->account);
+    struct slot_row *row = slot_own_row(cpu, thread->account);
     __u64 off_state = thread->off_state;
     if (off_state > OFF_SLEEP || (config.n_slots && (!row || thread->account_key != account_key_of(task))))
         return false;

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "bpf/sched/family.h"
+#include "bpf/sched/slot_row.h"
 
 #define GOES_LAST_NICE 10
 
@@ -25,26 +26,6 @@ struct {
 } cgroup_slots SEC(".maps");
 
 SHARED_ARRAY(has_run, __u64); /* by the number of a name; user space clears it */
-
-/*
- * A slot's counters on a CPU, or NULL. The bounds check is in assembly, since clang would test one copy of the slot and
- * use another, which older verifiers reject.
- */
-static __always_inline struct slot_row *slot_row(struct sched_cpu *cpu, __u64 slot)
-{
-    if (!cpu)
-        return NULL;
-
-    struct slot_row *row = cpu->slots;
-    __asm__("if %[slot] < %[n_slots] goto +2\n"
-            "%[row] = 0\n"
-            "goto +2\n"
-            "%[slot] *= %[size]\n"
-            "%[row] += %[slot]"
-            : [row] "+&r"(row), [slot] "+&r"(slot)
-            : [n_slots] "r"((__u64)config.n_slots), [size] "i"(sizeof(*row)));
-    return row;
-}
 
 __noinline int slot_search(__u64 cgroup_address)
 {

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "bpf/sched/lending.h"
 #include "bpf/sched/prefetch.h"
 #include "bpf/sched/sites.h"
 #include "bpf/sched/wait.h"
@@ -97,6 +98,7 @@ static __always_inline void close_slice(struct sched_cpu *cpu, struct interrupt_
         hold_log(cpu, TASK_IN(args, 1), cpu->running_slot, task_since_ns, now_ns - cpu->taken_ns);
         clock_sync_with_scheduler(cpu, task_rq(TASK_IN(args, 2)), now_ns);
     }
+    slot_row_done(cpu->running_slot);
 }
 
 static __noinline void end_slice(struct sched_cpu *cpu, struct interrupt_cpu *irq, const __u64 *args, __u64 now_ns)
@@ -271,8 +273,10 @@ static __noinline void switch_in(struct sched_cpu *cpu, struct interrupt_cpu *ir
     __u32 account = account_of(task, thread);
 
     begin_slice(cpu, irq, task, account, now_ns);
-    if (thread && is_wanted(task))
+    if (thread && is_wanted(task)) {
         end_off_time(cpu, irq, thread, args, account, now_ns);
+        slot_row_done(cpu->running_slot);
+    }
     if (thread)
         thread_arrive(thread, now_ns);
     ring_begin_run(cpu, account_culprit(account), now_ns);

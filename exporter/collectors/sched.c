@@ -36,6 +36,9 @@ static const struct metric cpu_wait = {METRIC_COUNTER, "sched_cpu_runqueue_wait_
 static const struct metric longest_wait = {METRIC_GAUGE, "sched_runqueue_longest_wait_seconds",
                                            "The longest wait that ended in the last one to two minutes, low priority "
                                            "left out."};
+static const struct metric shared_updates = {
+    METRIC_COUNTER, "sched_exporter_shared_row_updates_total",
+    "Times that a CPU had no counters of its own for a cgroup, and used the slower shared ones."};
 
 static const char *const kind_names[N_WAIT_KINDS] = {[WAIT_WAKEUP] = "wakeup", [WAIT_PREEMPTED] = "preempted"};
 static const char *const end_names[N_SLICE_ENDS] = {[END_BLOCKED] = "blocked", [END_PREEMPTED] = "preempted"};
@@ -66,6 +69,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
     const struct options *options = collector->options;
     struct sched *sched = collector->state;
     struct cgroup_slots *slots = &sched->cgroups.slots;
+    struct slot_rows *rows = &sched->cgroups.rows;
     uint32_t n_slots = (uint32_t)slots->n_slots;
     uint32_t n_threads = thread_table_size(options->max_threads ?: MIN(MAX(kernel->n_cpus_online, 32), 128) * 1024ULL);
     uint32_t n_far_pairs = n_slots > SLOT_COLUMNS ? FAR_PAIRS_PER_SLOT * n_slots : 0;
@@ -81,6 +85,8 @@ static int load(struct collector *collector, const struct kernel *kernel)
         .filter = collector->filter->config,
         .thread_mask = n_threads - 1,
         .n_slots = n_slots,
+        .n_fixed_rows = rows->are_lent ? 0 : n_slots,
+        .lends_rows = rows->are_lent,
         .switch_has_state = kernel_switch_has_state(kernel),
         .queues_are_per_cpu = kernel_pointer_depth(kernel, "task_group", "cfs_rq") == 1,
         .cgroup_v1 = slots->tree.hierarchy.v1,
@@ -95,6 +101,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         {bpf->maps.interrupts, kernel->n_rows, .shared_fd = resource_fd(collector, RESOURCE_INTERRUPT_TIME)},
         {bpf->maps.stalls, stalls_count_slots(slots), &sched->stalls.records},
         {bpf->maps.threads, n_threads, &sched->threads.entries},
+        {bpf->maps.shared_rows, rows->are_lent ? n_slots : 0, &rows->shared},
         {bpf->maps.pairs, n_slots, &sched->cgroups.culprits.pairs.table},
         {bpf->maps.far_pairs_0, n_far_pairs},
         {bpf->maps.far_pairs_1, n_far_pairs},
@@ -106,7 +113,7 @@ static int load(struct collector *collector, const struct kernel *kernel)
         {0},
     };
     const struct object_spec spec = {
-        .row_size = offsetof(struct sched_cpu, slots) + n_slots * sizeof(struct slot_row),
+        .row_size = slot_rows_cpu_size(rows),
         .drop_reasons = 1 << DROP_CLOCK_BACKWARDS | 1 << DROP_THREAD_TABLE_FULL | 1 << DROP_UNPAIRED |
                         by_task << DROP_REPORT_TABLE_FULL,
         .maps = maps,
@@ -152,7 +159,7 @@ static void scrub(void *context, const bool *by_slot)
     struct sched *sched = context;
     const struct cgroup_slots *slots = &sched->cgroups.slots;
 
-    scrub_slots(&sched->cgroups.collector->object, by_slot, slots->n_slots);
+    scrub_slots(&sched->cgroups.rows, by_slot);
     /* A wait that has ended since a slot was closed may have had it as its holder. */
     for (unsigned slot = 0; slot < slots->n_slots; slot++)
         if (by_slot[slot] && !cgroup_slots_name(slots, slot))
@@ -169,7 +176,7 @@ static const struct slot_operations slot_operations = {take_slot, open_name, clo
 static int start(struct collector *collector, const struct kernel *kernel)
 {
     struct sched *sched = collector->state;
-    int r = cgroups_prepare(&sched->cgroups, collector);
+    int r = cgroups_prepare(&sched->cgroups, collector, kernel);
 
     if (r == 0)
         r = load(collector, kernel);
@@ -270,6 +277,8 @@ static int collect(struct collector *collector, struct snapshot *snapshot)
         snapshot_add(snapshot, &oldest_wait, NULL, sched->stalls.oldest_ns);
     if (snapshot->is_brief)
         return 0;
+    if (sched->cgroups.rows.are_lent)
+        snapshot_add(snapshot, &shared_updates, NULL, slot_rows_count_shared_updates(&sched->cgroups.rows));
     cgroup_metrics_collect(&sched->cgroups, &sched->stalls, snapshot);
     if (collector->options->report_by != REPORT_BY_CGROUP)
         by_task_collect(bpf_map__fd(bpf->maps.by_task), collector->options->report_by, snapshot);

@@ -3,12 +3,13 @@
 import functools
 
 from bench import contenders, own
-from bench.switch import long_waits, overload, pingpong, whole_run
+from bench.switch import long_waits, many_cgroups, overload, pingpong, whole_run
 from bench.table import mean_of_places
 from harness.cgroups import Tree
-from harness.procfs import context_switches, softirqs
+from harness.procfs import context_switches, pretend_cpus, softirqs
 
-SCENES = ("one-cpu", "two-cgroups", "two-cpus", "crowd", "long-waits", "softirq", "own-cpu")
+LARGE_HOST = ("large-host", "large-host-full")
+SCENES = ("one-cpu", "two-cgroups", "two-cpus", "crowd", "long-waits", *LARGE_HOST, "softirq", "own-cpu")
 GOALS = {"switch": 1, "softirq": 1.15}
 TREE, COMMIT = "tree", "commit"
 
@@ -24,8 +25,10 @@ def make_scenes(machine, cgroups):
         "one-cpu": (pingpong(machine, count=15_000, cpu=0), "switch", 3, 2),
         "two-cgroups": (pingpong(machine, count=15_000, **apart), "switch", 3, 2),
         "two-cpus": (pingpong(machine, count=3_000, peer=1, **apart), "switch", 3, 2),
-        "crowd": (overload(machine, cgroups), "switch", 1, 2),
+        "crowd": (overload(machine, cgroups[:20]), "switch", 1, 2),
         "long-waits": (long_waits(machine, cgroups), "switch", 1, 2),
+        "large-host": (pingpong(machine, count=15_000, **apart), "switch", 3, 2),
+        "large-host-full": (many_cgroups(machine, cgroups), "switch", 1, 2),
         "softirq": (whole_run(machine, "packets", count=25_000, cpu=0), "softirq", 3, 2),
     }
 
@@ -40,14 +43,15 @@ def print_programs(typical, programs, revision):
 
 
 def run(machine, table, revision, binary, scenes):
-    # The depth only reaches down to the benchmark's own cgroups.
-    field = {TREE: lambda machine: contenders.exporter(machine, "--cgroup.depth=8"),
-             COMMIT: lambda machine: contenders.exporter(machine, "--cgroup.depth=8", binary=binary)}
     counters = {"switch": lambda: context_switches(machine), "softirq": lambda: sum(softirqs(machine).values())}
     with contenders.statistics_on(machine), Tree(machine) as tree:
-        known = make_scenes(machine, tree.make_all(*(f"c{i}" for i in range(20))))
+        known = make_scenes(machine, tree.make_all(*(f"c{i}" for i in range(200))))
         for scene in (one for one in scenes if one in known):
             load, unit, repeats, attachments = known[scene]
+            # The depth only reaches down to the benchmark's own cgroups.
+            flags = ["--cgroup.depth=8", *([pretend_cpus(machine, 256)] if scene in LARGE_HOST else [])]
+            field = {TREE: lambda machine: contenders.exporter(machine, *flags),
+                     COMMIT: lambda machine: contenders.exporter(machine, *flags, binary=binary)}
             rounds = [one for _ in range(attachments)
                       for one in contenders.race_by_program(machine, field, load, counters[unit], repeats)]
             typical = functools.partial(mean_of_places, rounds, places=attachments * len(field))

@@ -47,6 +47,11 @@ def long_waits(machine, cgroups):
     return steady(machine, make_workloads, 4000)
 
 
+def many_cgroups(machine, cgroups):
+    """Each cgroup has a thread on one CPU that wakes every 10 ms."""
+    return steady(machine, lambda: [one.workload("ticker", seconds=60, pause=0.01, cpu=0) for one in cgroups], 20000)
+
+
 def compare(machine, table, case, load, at_least, rounds=5, flags=()):
     field = {"sched_exporter": lambda machine: contenders.exporter(machine, "--cgroup.depth=8", *flags),
              "libbpf-tools": contenders.tools, "floor": contenders.floor}

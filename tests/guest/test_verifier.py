@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+from harness import procfs
 from harness.paths import ROOT
 from harness.programs import install
 
@@ -27,7 +28,9 @@ def verified(guest, shim, flags):
 
 def test_no_count_jumps(guest):
     shim = install(guest, "verifier_counts.c", "-shared", "-fPIC")
-    counts = {setup: verified(guest, shim, flags) for setup, flags in SETUPS.items()}
+    large = procfs.pretend_cpus(guest, 256)
+    setups = SETUPS | {f"{setup} on 256 CPUs": f"{flags} {large}" for setup, flags in SETUPS.items()}
+    counts = {setup: verified(guest, shim, flags) for setup, flags in setups.items()}
     record = json.loads(RECORD.read_text())
     if os.environ.get("SCHED_EXPORTER_RECORD"):
         record[guest.name] = counts

@@ -40,3 +40,12 @@ def run_delay_seconds(machine, pid):
 
 def task_state(machine, pid):
     return machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
+
+
+def pretend_cpus(machine, count):
+    """A flag that makes the exporter size itself for so many CPUs. The cgroups that it sees are the real ones."""
+    sysfs = machine.tmpdir()
+    machine.run(f"mkdir -p {sysfs}/devices/system/cpu && ln -s /sys/fs {sysfs}")
+    for which in ("possible", "online"):
+        machine.write(f"{sysfs}/devices/system/cpu/{which}", f"0-{count - 1}\n")
+    return f"--path.sysfs={sysfs}"

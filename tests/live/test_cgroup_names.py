@@ -168,7 +168,7 @@ def test_a_hierarchy_that_is_not_there_is_refused(live, mode, flag, missing):
     check_refusal(result, 1, missing, "leave the flag out")
 
 
-@pytest.mark.parametrize("cpus, mib", [(2, 8), (256, 64)])
+@pytest.mark.parametrize("cpus, mib", [(2, 8), (256, 40)])
 def test_kernel_memory(live, cpus, mib):
     with Node(live, cpus=cpus).exporter() as exporter:
         assert 1 << 22 < exporter.kernel_bytes() <= mib << 20

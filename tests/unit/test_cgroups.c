@@ -32,6 +32,7 @@ TEST(a_bucket_keeps_counting_when_the_kernels_32_bits_wrap)
     struct cgroups cgroups = {
         .collector = &collector,
         .slots = {.tree.policy = &policy, .n_slots = N_SLOTS, .slots = slots, .name_table = &names},
+        .rows = {&collector.object, N_SLOTS},
         .culprits.pairs.table = pairs,
         .baselines = baselines,
     };

@@ -169,7 +169,7 @@ static void put_name(struct cgroup_activity *recorder, const struct cgroup_name 
     const char *const *fields = name->identity->fields;
     struct history *history = recorder->history;
     struct recorded_slot *recorded = &recorder->by_slot[name->slot];
-    struct slot_row sums = cgroups_sum_rows(recorder->cgroups, name->slot);
+    struct slot_row sums = slot_rows_sum(&recorder->cgroups->rows, name->slot);
 
     /* Most cgroups do nothing in most seconds. */
     if (memcmp(&sums.times, &recorded->sums.times, sizeof(sums.times)) == 0 && name->dead_since_ns <= earlier_tick_ns &&

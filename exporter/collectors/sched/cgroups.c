@@ -7,7 +7,6 @@
 #include "exporter/base/log.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/occupant.h"
-#include "exporter/loader/rows.h"
 
 /*
  * Each slot's growth is added to its totals every so many ticks. Its buckets have 32 bits, so to lose a count would
@@ -17,29 +16,6 @@
 
 /* A main process may be replaced, most often early on. So its name is read at intervals that grow up to this. */
 #define COMMAND_PERIOD_MAX_NS (256 * NS_PER_SECOND)
-
-static struct slot_row *kernel_row(const struct cgroups *cgroups, size_t slot, size_t cpu)
-{
-    const struct object *object = &cgroups->collector->object;
-
-    return rows_on_cpu(object, &((struct sched_cpu *)object->rows)->slots[slot], cpu);
-}
-
-struct slot_row cgroups_sum_rows(const struct cgroups *cgroups, size_t slot)
-{
-    struct slot_row sums = {0};
-
-    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
-        const struct slot_row *row = kernel_row(cgroups, slot, cpu);
-
-        for (size_t i = 0; i < ARRAY_SIZE(sums.time_words); i++)
-            sums.time_words[i] += counter_read(&row->time_words[i]);
-        for (size_t i = 0; i < SLOT_BUCKETS; i++)
-            sums.buckets[i] += __atomic_load_n(&row->buckets[i], __ATOMIC_RELAXED);
-        sums.slow_wakeups_us += __atomic_load_n(&row->slow_wakeups_us, __ATOMIC_RELAXED);
-    }
-    return sums;
-}
 
 static void add_growth(struct cgroup_counters *counters, const struct slot_row *baseline, const struct slot_row *sums)
 {
@@ -51,7 +27,7 @@ static void add_growth(struct cgroup_counters *counters, const struct slot_row *
 
 static void move_baseline(const struct cgroups *cgroups, const struct cgroup_name *name)
 {
-    struct slot_row sums = cgroups_sum_rows(cgroups, name->slot);
+    struct slot_row sums = slot_rows_sum(&cgroups->rows, name->slot);
 
     add_growth(&name->totals->counters, &cgroups->baselines[name->slot], &sums);
     cgroups->baselines[name->slot] = sums;
@@ -67,7 +43,7 @@ struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct 
 
     struct cgroup_counters counters = name->totals ? name->totals->counters : (struct cgroup_counters){0};
     if (name->slot != SLOT_UNKNOWN) {
-        struct slot_row sums = cgroups_sum_rows(cgroups, name->slot);
+        struct slot_row sums = slot_rows_sum(&cgroups->rows, name->slot);
 
         add_growth(&counters, &cgroups->baselines[name->slot], &sums);
     }
@@ -79,9 +55,8 @@ void cgroups_take_slot(struct cgroups *cgroups, unsigned slot)
 {
     struct pairs *pairs = &cgroups->culprits.pairs;
 
-    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++)
-        kernel_row(cgroups, slot, cpu)->pending = 0;
-    cgroups->baselines[slot] = cgroups_sum_rows(cgroups, slot);
+    slot_rows_drop_pending(&cgroups->rows, slot);
+    cgroups->baselines[slot] = slot_rows_sum(&cgroups->rows, slot);
     /* Its name has no series yet, so whatever is left of the last holder's blame goes to nobody in particular. */
     pairs_gather_culprit(pairs, &cgroups->slots, slot);
 }
@@ -126,15 +101,11 @@ void cgroups_forget_name(struct cgroups *cgroups, struct cgroup_name *name)
 
 uint64_t cgroups_demand_ns(const struct cgroups *cgroups, unsigned slot)
 {
-    uint64_t ns = 0;
+    struct slot_times times = slot_rows_sum(&cgroups->rows, slot).times;
+    uint64_t ns = times.oncpu_ns + times.throttled_ns;
 
-    for (size_t cpu = 0; cpu < cgroups->collector->object.n_cpus; cpu++) {
-        const struct slot_times *times = &kernel_row(cgroups, slot, cpu)->times;
-
-        ns += counter_read(&times->oncpu_ns) + counter_read(&times->throttled_ns);
-        for (size_t cause = 0; cause < N_CAUSES; cause++)
-            ns += counter_read(&times->cause_ns[cause]);
-    }
+    for (size_t cause = 0; cause < N_CAUSES; cause++)
+        ns += times.cause_ns[cause];
     return ns;
 }
 
@@ -148,7 +119,7 @@ static void read_command(const void *context, struct name_read *read)
     read->occupant = occupant_of(tree->options->procfs, buf_string(&directory), !read->has_children);
 }
 
-int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
+int cgroups_prepare(struct cgroups *cgroups, struct collector *collector, const struct kernel *kernel)
 {
     if (collector->options->cgroup_max == 0)
         return 0;
@@ -170,7 +141,8 @@ int cgroups_prepare(struct cgroups *cgroups, struct collector *collector)
     cgroups->baselines = calloc(cgroups->slots.n_slots, sizeof(*cgroups->baselines));
     cgroups->blamed = calloc(cgroups->slots.n_slots, sizeof(*cgroups->blamed));
     culprits_init(&cgroups->culprits, &cgroups->slots, &collector->health);
-    return cgroups->baselines && cgroups->blamed ? 0 : error_no_memory(&collector->error);
+    r = slot_rows_init(&cgroups->rows, &collector->object, kernel, cgroups->slots.n_slots);
+    return r == 0 && cgroups->baselines && cgroups->blamed ? 0 : error_no_memory(&collector->error);
 }
 
 /*
@@ -181,14 +153,12 @@ void cgroups_gather_blame(struct cgroups *cgroups)
 {
     for (size_t slot = 0; slot < cgroups->slots.n_slots; slot++) {
         const struct cgroup_name *name = cgroups->slots.slots[slot].name;
-        const __u64 *cause_ns = kernel_row(cgroups, slot, 0)->times.cause_ns;
-        const struct object *object = &cgroups->collector->object;
         struct blame_marks *marks = &cgroups->blamed[slot];
 
         if (!name || !lifetime_is_open(&name->life))
             continue;
 
-        uint64_t ns = rows_sum(object, &cause_ns[CAUSE_NEIGHBOR]) + rows_sum(object, &cause_ns[CAUSE_KERNEL]);
+        uint64_t ns = slot_rows_blamed_ns(&cgroups->rows, slot);
         if (ns != marks->earlier_ns)
             pairs_gather_victim(&cgroups->culprits.pairs, &cgroups->slots, slot);
         *marks = (struct blame_marks){ns, marks->latest_ns};
@@ -238,6 +208,7 @@ void cgroups_follow(struct cgroups *cgroups)
     if (!cgroups->collector)
         return;
     pairs_gather_far(&cgroups->culprits.pairs, &cgroups->slots);
+    slot_rows_take_back(&cgroups->rows, &cgroups->culprits.pairs, &cgroups->slots);
     cgroup_slots_update(&cgroups->slots);
     if (source_is_free(&cgroups->commands.source))
         ask_for_commands(cgroups);
@@ -265,6 +236,7 @@ void cgroups_free(struct cgroups *cgroups)
     culprits_free(&cgroups->culprits);
     cgroup_slots_close(&cgroups->slots);
     aliases_close(&cgroups->aliases);
+    slot_rows_free(&cgroups->rows);
     free(cgroups->baselines);
     free(cgroups->blamed);
     *cgroups = (struct cgroups){0};

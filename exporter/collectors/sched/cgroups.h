@@ -4,12 +4,14 @@
 
 #include "exporter/cgroup/aliases.h"
 #include "exporter/collectors/sched/culprits.h"
+#include "exporter/collectors/sched/slot_rows.h"
 #include "exporter/loader/collector.h"
 
 /* A zeroed struct means that the per-cgroup work is switched off, and then no function does anything. */
 struct cgroups {
     struct collector *collector;
     struct cgroup_slots slots;
+    struct slot_rows rows;
     struct culprits culprits;
     struct aliases aliases;
     struct name_reads commands;
@@ -22,8 +24,8 @@ struct cgroups {
 };
 
 /* Call before the object loads, because it settles the sizes of the maps. */
-int cgroups_prepare(struct cgroups *cgroups, struct collector *collector);
-/* Names new cgroups and retires dead ones. First set the maps' descriptors and addresses in `slots` and `culprits`. */
+int cgroups_prepare(struct cgroups *cgroups, struct collector *collector, const struct kernel *kernel);
+/* Names new cgroups and retires dead ones. First set the descriptors and addresses of the maps. */
 void cgroups_follow(struct cgroups *cgroups);
 /* Makes the next cgroups_follow read every file again. */
 void cgroups_reload(struct cgroups *cgroups);
@@ -31,9 +33,6 @@ void cgroups_reload(struct cgroups *cgroups);
 void cgroups_gather_blame(struct cgroups *cgroups);
 void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns);
 void cgroups_free(struct cgroups *cgroups);
-
-/* A slot's counters, summed over all CPUs. They are never cleared, whichever name has the slot. */
-struct slot_row cgroups_sum_rows(const struct cgroups *cgroups, size_t slot);
 
 /* The present totals of a name. */
 struct cgroup_counters cgroups_read(const struct cgroups *cgroups, const struct cgroup_name *name);

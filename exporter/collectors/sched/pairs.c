@@ -49,6 +49,16 @@ void pairs_gather_victim(struct pairs *pairs, const struct cgroup_slots *slots, 
     }
 }
 
+void pairs_gather_pending(struct pairs *pairs, const struct cgroup_slots *slots, size_t victim, uint64_t pending)
+{
+    size_t culprit = (uint16_t)pending;
+    bool is_family = culprit >= CULPRIT_FIRST_FAMILY;
+
+    if (pending >> PENDING_SHIFT != 0)
+        add_blame(pairs, slots, victim, is_family ? CULPRIT_FAMILY : CULPRIT_CGROUP,
+                  is_family ? culprit - CULPRIT_FIRST_FAMILY : culprit, pending >> PENDING_SHIFT);
+}
+
 void pairs_gather_culprit(struct pairs *pairs, const struct cgroup_slots *slots, size_t culprit)
 {
     for (size_t victim = 0; culprit < SLOT_COLUMNS && victim < slots->n_slots; victim++)

@@ -30,5 +30,8 @@ void pairs_gather_far(struct pairs *pairs, const struct cgroup_slots *slots);
 /* Gathers the time of one slot as victim. */
 void pairs_gather_victim(struct pairs *pairs, const struct cgroup_slots *slots, size_t victim);
 
+/* Gathers what a row has held back: see struct slot_row. */
+void pairs_gather_pending(struct pairs *pairs, const struct cgroup_slots *slots, size_t victim, uint64_t pending);
+
 /* Gathers the time of one slot as culprit. */
 void pairs_gather_culprit(struct pairs *pairs, const struct cgroup_slots *slots, size_t culprit);

@@ -37,8 +37,15 @@ static void scrub_row(const struct marked *marked, struct sched_cpu *cpu)
         scrub(marked, &cpu->ring.steps[i]);
     for (size_t i = 0; i < HOLDS; i++)
         scrub(marked, &cpu->holds[i].task.slot);
-    for (size_t victim = 0; victim < marked->n_slots; victim++) {
-        __u64 *pending = &cpu->slots[victim].pending, seen = counter_read(pending);
+}
+
+static void scrub_pending(const struct marked *marked, const struct slot_rows *rows, size_t cpu)
+{
+    struct slot_row *first;
+    size_t n = slot_rows_of_cpu(rows, cpu, &first);
+
+    for (size_t i = 0; i < n; i++) {
+        __u64 *pending = &first[i].pending, seen = counter_read(pending);
 
         if (is_marked(marked, (__u16)seen))
             __atomic_compare_exchange_n(pending, &seen, seen >> PENDING_SHIFT << PENDING_SHIFT | SLOT_OTHER, false,
@@ -46,8 +53,12 @@ static void scrub_row(const struct marked *marked, struct sched_cpu *cpu)
     }
 }
 
-void scrub_slots(const struct object *object, const bool *by_slot, size_t n_slots)
+void scrub_slots(const struct slot_rows *rows, const bool *by_slot)
 {
-    for (size_t cpu = 0; cpu < object->n_cpus; cpu++)
-        scrub_row(&(struct marked){by_slot, n_slots}, rows_on_cpu(object, object->rows, cpu));
+    const struct marked marked = {by_slot, rows->n_slots};
+
+    for (size_t cpu = 0; cpu < rows->object->n_cpus; cpu++) {
+        scrub_row(&marked, rows_on_cpu(rows->object, rows->object->rows, cpu));
+        scrub_pending(&marked, rows, cpu);
+    }
 }

@@ -30,7 +30,7 @@ securityContext:
   seccompProfile:
     type: RuntimeDefault
 
-# BPF maps count against the pod, and take up to 64 MiB on 256 CPUs.
+# BPF maps count against the pod, and take up to 40 MiB on 256 CPUs.
 # The CPU request is far more than the exporter uses. It sets the weight that gets it a CPU on a saturated node.
 # There is no CPU limit, since a throttled exporter would miss scrapes just when the node is busy.
 resources:
