@@ -31,17 +31,17 @@ struct configuration {
     const struct options *options;
     struct error *error;
     struct web *web;
-    bool is_bad;
 };
 
-static void read_configuration(void *context)
+static int read_configuration(void *context)
 {
     struct configuration *files = context;
     struct account account;
+    int r = privileges_find_account(files->options->user, &account, files->error);
 
-    files->is_bad = privileges_find_account(files->options->user, &account, files->error) < 0 ||
-                    aliases_check(files->options->cgroup_aliases, files->error) < 0 ||
-                    web_open(files->options->web_config, &files->web, files->error) < 0;
+    if (r >= 0)
+        r = aliases_check(files->options->cgroup_aliases, files->error);
+    return r < 0 ? r : web_open(files->options->web_config, &files->web, files->error);
 }
 
 static int run(const struct options *options)
@@ -55,8 +55,7 @@ static int run(const struct options *options)
         log_error("cannot start", "err", error.text);
         return EXIT_FAILURE;
     }
-    offload_run(read_configuration, &files);
-    if (files.is_bad) {
+    if (offload_run(read_configuration, &files) < 0) {
         log_error("bad configuration", "err", error.text);
         return EXIT_USAGE;
     }

@@ -114,6 +114,7 @@ exporter_sources = files(
   'loader/slot_contest.c',
   'loader/thread_sweep.c',
   'registry/growth.c',
+  'registry/lifecycle.c',
   'registry/process_metrics.c',
   'registry/recorder.c',
   'registry/registry.c',

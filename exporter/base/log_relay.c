@@ -32,13 +32,14 @@ static void __attribute__((noreturn)) copy_to_stderr(int from)
 }
 
 /* Replaces the standard streams that are on FUSE. That closes them, so it is offloaded. */
-static void replace_streams(void *context)
+static int replace_streams(void *context)
 {
     const int *by_stream = context;
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (by_stream[fd] >= 0 && offload_is_needed_for(fd))
             dup2(by_stream[fd], fd);
+    return 0;
 }
 
 void log_relay_start(bool uses_stdout)

@@ -20,9 +20,10 @@
 #define STACK_GAP_BYTES (32 << 10)
 
 struct job {
-    void (*work)(void *context);
+    int (*work)(void *context);
     void *context;
     pid_t parent;
+    int result;
 };
 
 static unsigned n_running;
@@ -58,11 +59,11 @@ bool offload_is_needed_for(int fd)
 
 static int run_job(void *argument)
 {
-    const struct job *job = argument;
+    struct job *job = argument;
 
     prctl(PR_SET_PDEATHSIG, (long)SIGKILL, 0L, 0L, 0L);
     if (getppid() == job->parent)
-        job->work(job->context);
+        job->result = job->work(job->context);
     return EXIT_SUCCESS;
 }
 
@@ -82,33 +83,32 @@ static __attribute__((noinline, no_sanitize("thread"))) int run_child(struct job
     return status;
 }
 
-void offload_run_always(void (*work)(void *context), void *context)
+int offload_run_always(int (*work)(void *context), void *context)
 {
+    struct job job = {work, context, getpid()};
     int status = -1;
 
     if (!is_offloaded) {
         is_offloaded = true;
         __atomic_fetch_add(&n_running, 1, __ATOMIC_RELAXED);
-        status = run_child(&(struct job){work, context, getpid()});
+        status = run_child(&job);
         __atomic_fetch_sub(&n_running, 1, __ATOMIC_RELAXED);
         is_offloaded = false;
     }
-    if (status == -1) {
-        work(context);
-    } else if (status != 0) {
+    if (status == -1)
+        return work(context);
+    if (status != 0) {
         /* It may have died with a lock held, so the exporter ends in the same way, as it would with a thread. */
         if (WIFSIGNALED(status))
             raise(WTERMSIG(status));
         _exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
     }
+    return job.result;
 }
 
-void offload_run(void (*work)(void *context), void *context)
+int offload_run(int (*work)(void *context), void *context)
 {
-    if (!is_offloaded && offload_is_needed())
-        offload_run_always(work, context);
-    else
-        work(context);
+    return !is_offloaded && offload_is_needed() ? offload_run_always(work, context) : work(context);
 }
 
 bool offload_is_running(void)

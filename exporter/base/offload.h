@@ -17,11 +17,11 @@ bool offload_is_needed(void);
 /* Whether a descriptor may be a regular file on FUSE. This never waits for its server. */
 bool offload_is_needed_for(int fd);
 
-/* Runs `work` in a child if that is needed and possible, and otherwise on this thread. */
-void offload_run(void (*work)(void *context), void *context);
+/* Runs `work` in a child if that is needed and possible, and otherwise on this thread. Returns its result. */
+int offload_run(int (*work)(void *context), void *context);
 
 /* The same, needed or not. It is for work so long that FUSE may be mounted meanwhile. */
-void offload_run_always(void (*work)(void *context), void *context);
+int offload_run_always(int (*work)(void *context), void *context);
 
 /* Whether any thread has work in a child now. */
 bool offload_is_running(void);

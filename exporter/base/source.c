@@ -61,6 +61,14 @@ static void end_reading(struct source *source, enum source_state state)
     source->state = state;
 }
 
+static int read_source(void *context)
+{
+    const struct source *source = context;
+
+    source->read(source->job);
+    return 0;
+}
+
 static void *serve(void *argument)
 {
     struct source *source = argument;
@@ -72,7 +80,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&lock);
-        offload_run(source->read, source->job);
+        offload_run(read_source, source);
         pthread_mutex_lock(&lock);
         end_reading(source, SOURCE_DONE);
         /* The owner wakes on another CPU, and would go straight back to sleep if the lock were held. */
@@ -119,7 +127,7 @@ void source_start(struct source *source)
     if (!source_is_free(source))
         return;
     if (!uses_threads) {
-        offload_run(source->read, source->job);
+        offload_run(read_source, source);
         source->state = SOURCE_DONE;
         return;
     }

@@ -177,7 +177,7 @@ struct exchange {
     struct response *response;
 };
 
-static void answer_profile(void *context)
+static int answer_profile(void *context)
 {
     const struct exchange *exchange = context;
     struct collector *collector = exchange->collector;
@@ -202,6 +202,7 @@ static void answer_profile(void *context)
         profile_free(profile);
     source_leave(&stacks->files);
     free(profile);
+    return r;
 }
 
 /* Even the parameters need files to be read, so a request does nothing unless it is the only one. */

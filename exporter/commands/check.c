@@ -85,23 +85,15 @@ static int check(const struct options *options)
     return all_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-struct job {
-    const struct options *options;
-    int status;
-};
-
-static void run_job(void *context)
+static int check_and_flush(void *options)
 {
-    struct job *job = context;
+    int status = check(options);
 
-    job->status = check(job->options);
     fflush(stdout);
+    return status;
 }
 
 int check_run(const struct options *options)
 {
-    struct job job = {options};
-
-    offload_run(run_job, &job); /* its output may be a file */
-    return job.status;
+    return offload_run(check_and_flush, (void *)options); /* its output may be a file */
 }

@@ -62,26 +62,16 @@ int flag_store_optional_text(const struct flag *flag, const char *value, void *f
     return 0;
 }
 
-struct directory_test {
-    const char *path;
-    bool is_directory;
-};
-
-static void test_directory(void *context)
+static int is_directory(void *path)
 {
-    struct directory_test *test = context;
     struct stat status;
 
-    test->is_directory = stat(test->path, &status) == 0 && S_ISDIR(status.st_mode);
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 int flag_store_directory(const struct flag *flag, const char *value, void *field, struct error *error)
 {
-    struct directory_test test = {value, true};
-
-    if (value != flag->preset)
-        offload_run(test_directory, &test);
-    if (!test.is_directory)
+    if (value != flag->preset && !offload_run(is_directory, (void *)value))
         return error_set(error, -EINVAL, "give a directory that exists");
     *(const char **)field = value;
     return 0;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tracepoints count and log cgroups that are made or removed, and a change in that count starts a walk of the tree. It
- * goes straight to those cgroups, and to any whose name is not yet final. The walk gives each
- * cgroup its name. The kernel's map then holds, for each cgroup, the number of that name, with which the
- * probes report that it has run, and the slot under which its tasks count:
+ * goes straight to those cgroups, and to any whose name is not yet final. The walk gives each cgroup its name. The
+ * kernel's map then holds, for each cgroup, the number of that name, with which the probes report that it has run, and
+ * the slot under which its tasks count:
  *
  * - its name's own slot, if that has one;
  * - or none while the cgroup is brand new, and then its tasks count under the nearest ancestor;

@@ -4,24 +4,17 @@
 #include "exporter/base/offload.h"
 #include "exporter/base/util.h"
 
-struct output {
-    const struct buf *bytes;
-    int code;
-};
-
-static void write_all(void *context)
+static int write_all(void *context)
 {
-    struct output *output = context;
-    size_t len = output->bytes->len;
+    const struct buf *bytes = context;
 
-    if ((len > 0 && fwrite(output->bytes->data, 1, len, stdout) != len) || fflush(stdout) != 0)
-        output->code = errno;
+    return (bytes->len > 0 && fwrite(bytes->data, 1, bytes->len, stdout) != bytes->len) || fflush(stdout) != 0 ? -errno
+                                                                                                               : 0;
 }
 
 int report_output(const struct buf *bytes, const char *what, struct error *error)
 {
-    struct output output = {bytes};
+    int r = offload_run(write_all, (void *)bytes);
 
-    offload_run(write_all, &output);
-    return output.code ? error_set(error, -EIO, "cannot write the %s: %s", what, strerror(output.code)) : 0;
+    return r < 0 ? error_set(error, -EIO, "cannot write the %s: %s", what, strerror(-r)) : 0;
 }

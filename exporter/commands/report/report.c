@@ -19,7 +19,7 @@
 static bool measure(struct registry *registry, uint64_t start_ns)
 {
     uint64_t whole_ns = registry->options->report_ns, end_ns = start_ns + whole_ns;
-    bool on_terminal = file_is_terminal(STDERR_FILENO), going = true;
+    bool on_terminal = isatty(STDERR_FILENO), going = true;
     struct ticker ticker;
 
     ticker_start(&ticker, REGISTRY_BEAT_NS);
