@@ -3,6 +3,7 @@
 
 #include "config.h"
 #include "exporter/base/log_queue.h"
+#include "exporter/base/log_relay.h"
 #include "exporter/base/source.h"
 #include "exporter/loader/object_stats.h"
 #include "revision.h"
@@ -87,7 +88,7 @@ void self_metrics_add_exporter(struct snapshot *snapshot, const struct exporter_
     snapshot_add(snapshot, &is_paused, NULL, status->is_paused);
     snapshot_add(snapshot, &forgotten, NULL, status->forgotten_scrapers);
     snapshot_add(snapshot, &tick_age, NULL, status->tick_age_ns);
-    snapshot_add(snapshot, &lost_lines, NULL, log_queue_count_dropped());
+    snapshot_add(snapshot, &lost_lines, NULL, log_queue_count_dropped() + log_relay_count_dropped());
     for (size_t i = 0, n = sources_list(sources); i < n; i++)
         snapshot_add(snapshot, &stuck, snapshot_label(snapshot, NULL, "source", sources[i].name), sources[i].is_stuck);
 }

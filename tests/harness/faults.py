@@ -97,12 +97,18 @@ class OutputFile(FuseServer):
         return os.path.exists(f"{self._state}/holding")
 
     @contextlib.contextmanager
-    def hung(self):
-        self.host.write(f"{self._state}/hang", "")
+    def _failing(self, how):
+        self.host.write(f"{self._state}/{how}", "")
         try:
             yield
         finally:
-            os.unlink(f"{self._state}/hang")
+            os.unlink(f"{self._state}/{how}")
+
+    def hung(self):
+        return self._failing("hang")
+
+    def full(self):
+        return self._failing("full")
 
 
 class PipedExporter(Exporter):

@@ -1,5 +1,6 @@
 """The FUSE server of faults.OutputFile. Usage: output_server.py STATE_DIRECTORY MOUNT"""
 
+import errno
 import stat
 import sys
 import time
@@ -26,6 +27,8 @@ class OneFile(fusepy.Operations):
         return 0
 
     def write(self, path, data, offset, handle):
+        if (self.state / "full").exists():
+            raise fusepy.FuseOSError(errno.ENOSPC)
         return self.written.write(data)
 
 

@@ -215,6 +215,17 @@ def test_a_log_on_a_hung_mount_holds_up_nothing_else_and_recovers(host, stack):
     assert "stopping" in log.read()
 
 
+def test_lines_that_a_full_mount_refuses_are_counted(host, stack):
+    log = stack.enter_context(OutputFile(host))
+    exporter = logging_to(host, stack, log, "--web.enable-lifecycle")
+    with log.full():
+        for path in ("/-/pause", "/-/resume") * 20:
+            assert exporter.request(path, "POST").status == 200
+        wait_for(lambda: exporter.scrape().value("sched_exporter_log_lines_dropped_total") == 40, 10, "the count")
+    check_stops(exporter)
+    assert "paused" not in log.read() and "stopping" in log.read()
+
+
 def test_sigterm_ends_it_with_its_log_on_a_hung_mount(host, stack):
     log = stack.enter_context(OutputFile(host))
     exporter = logging_to(host, stack, log)
