@@ -161,7 +161,7 @@ static __always_inline __u64 level_of_top(const struct cgroup *cgroup)
 }
 
 /* The kernel holds cgroup_mutex at both events, so there is one writer at a time. */
-static __always_inline void log_cgroup_change(const __u64 *args)
+static __always_inline void log_cgroup_change(const __u64 *args, bool is_removal)
 {
     const struct cgroup *cgroup = (void *)args[0];
 
@@ -171,7 +171,8 @@ static __always_inline void log_cgroup_change(const __u64 *args)
 
         change->id = cgroup_id_by_helper(cgroup);
         change->at_ns = bpf_ktime_get_ns();
-        change->n_outer = level_of_top(cgroup);
+        change->is_removal = is_removal;
+        change->n_outer = (__u32)level_of_top(cgroup);
         bpf_probe_read_kernel_str((void *)change->path, sizeof(change->path), (const void *)args[1]);
         policy.n_changes = n + 1;
     }
@@ -181,14 +182,14 @@ static __always_inline void log_cgroup_change(const __u64 *args)
 SEC("tp_btf/cgroup_mkdir")
 int cgroup_made(const __u64 *args)
 {
-    log_cgroup_change(args);
+    log_cgroup_change(args, false);
     return 0;
 }
 
 SEC("tp_btf/cgroup_rmdir")
 int cgroup_removed(const __u64 *args)
 {
-    log_cgroup_change(args);
+    log_cgroup_change(args, true);
     return 0;
 }
 

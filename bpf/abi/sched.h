@@ -107,7 +107,8 @@ struct sched_config {
 
 struct cgroup_change {
     __u64 id, at_ns;
-    __u64 n_outer;  /* how many levels of the path lead to config.top_cgroup_id, or ~0 if it does not lie below that */
+    bool is_removal;
+    __u32 n_outer;  /* how many levels of the path lead to config.top_cgroup_id, or ~0 if it does not lie below that */
     char path[480]; /* from the real root, and cut if it is too long */
 };
 

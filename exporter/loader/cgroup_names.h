@@ -44,6 +44,7 @@ struct cgroup_name {
     bool is_leaving; /* its slot is being taken away */
 
     bool awaits_command; /* its series have begun in this very tick */
+    bool was_empty;      /* the last reading of the command found no process */
     char command[16];
     uint64_t command_due_ns, command_period_ns;
 };

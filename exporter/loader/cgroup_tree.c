@@ -195,17 +195,30 @@ static void take_walk(struct cgroup_tree *tree, struct cgroup_names *names)
     known_cgroups_sort(&tree->known);
 }
 
+/* The index of the first change since an instant. Check it with log_still_has after reading the entries. */
+static uint64_t first_change_since(const volatile struct sched_policy *policy, uint64_t end, uint64_t since_ns)
+{
+    uint64_t first = end;
+
+    while (first > 0 && end - first < CHANGES_LOGGED && policy->changes[(first - 1) % CHANGES_LOGGED].at_ns >= since_ns)
+        first--;
+    return first;
+}
+
+/* The probes write a change's entry before they count it. */
+static bool log_still_has(const volatile struct sched_policy *policy, uint64_t first)
+{
+    return policy->n_changes + 1 - first < CHANGES_LOGGED;
+}
+
 /* Adds the changes since an instant to the next walk's route. Returns false if the log does not have them all. */
 static bool route_changes(struct cgroup_tree *tree, uint64_t since_ns)
 {
-    const volatile struct sched_policy *policy = tree->policy;
-    uint64_t end = policy->n_changes, first = end;
+    uint64_t end = tree->policy->n_changes, first = first_change_since(tree->policy, end, since_ns);
 
-    for (; first > 0 && end - first < CHANGES_LOGGED; first--) {
-        struct cgroup_change change = policy->changes[(first - 1) % CHANGES_LOGGED];
+    for (uint64_t i = first; i < end; i++) {
+        struct cgroup_change change = tree->policy->changes[i % CHANGES_LOGGED];
 
-        if (change.at_ns < since_ns)
-            break;
         if (change.path[0] != '/' || strnlen(change.path, sizeof(change.path)) >= sizeof(change.path) - 1)
             return false;
 
@@ -214,16 +227,55 @@ static bool route_changes(struct cgroup_tree *tree, uint64_t since_ns)
             path = strchrnul(path + 1, '/');
         survey_add_to_route(&tree->survey, change.id, path);
     }
-    /* The probes write a change's entry before they count it. */
-    return policy->n_changes + 1 - first < CHANGES_LOGGED;
+    return log_still_has(tree->policy, first);
+}
+
+static bool can_rely_on_log(const struct cgroup_tree *tree, uint64_t now_ns)
+{
+    return !tree->hierarchy.v1 && !tree->is_plain_folders && now_ns < tree->whole_walk_due_ns &&
+           tree->walk_error == 0 && tree->survey.n_unlisted == 0;
+}
+
+/* Whether the walks have found every change that was logged since an instant. */
+static bool knows_changes(const struct cgroup_tree *tree, uint64_t since_ns)
+{
+    uint64_t end = tree->policy->n_changes, first = first_change_since(tree->policy, end, since_ns);
+
+    for (uint64_t i = first; i < end; i++) {
+        const volatile struct cgroup_change *change = &tree->policy->changes[i % CHANGES_LOGGED];
+
+        if (change->is_removal != !known_cgroups_find(&tree->known, change->id))
+            return false;
+    }
+    return log_still_has(tree->policy, first);
+}
+
+/* Whether another walk could only find that every known cgroup is still there. */
+static bool has_nothing_to_find(const struct cgroup_tree *tree, uint64_t now_ns)
+{
+    if (tree->event_ns > tree->walked_ns || !can_rely_on_log(tree, now_ns) ||
+        !knows_changes(tree, tree->walked_ns - AFTERMATH_NS))
+        return false;
+    for (const struct known_cgroup *one = tree->known.items; one < tree->known.items + tree->known.n; one++)
+        if (!one->is_settled || (one->name && !one->name->is_ripe && one->name->ran_ns == 0))
+            return false;
+    return true;
+}
+
+/* It counts as a walk, so the new cgroups among them are now ripe. */
+static void confirm_known(struct cgroup_tree *tree, struct cgroup_names *names)
+{
+    for (size_t i = 0; i < tree->known.n; i++)
+        tree->known.items[i].is_present = true;
+    tree->walk_again = false;
+    tree->event_ns = 0;
+    take_walk(tree, names);
 }
 
 static void start_walk(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns)
 {
-    bool is_partial = !tree->hierarchy.v1 && !tree->is_plain_folders && now_ns < tree->whole_walk_due_ns &&
-                      tree->walk_error == 0 && tree->survey.n_unlisted == 0;
-
-    survey_plan_walk(&tree->survey, is_partial && route_changes(tree, tree->walked_ns - AFTERMATH_NS));
+    survey_plan_walk(&tree->survey,
+                     can_rely_on_log(tree, now_ns) && route_changes(tree, tree->walked_ns - AFTERMATH_NS));
     if (!tree->survey.is_partial)
         tree->whole_walk_due_ns = now_ns + WALK_PERIOD_NS;
     for (size_t i = 0; i < tree->known.n; i++) {
@@ -261,8 +313,13 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names)
     if (has_changed)
         tree->event_ns = now_ns;
     tree->walk_again |= tree->walks == 0 || now_ns - tree->event_ns < AFTERMATH_NS;
-    if (source_is_free(&tree->survey.tree_source) && (tree->walk_again || now_ns >= tree->whole_walk_due_ns))
+    if (source_is_free(&tree->survey.tree_source) && (tree->walk_again || now_ns >= tree->whole_walk_due_ns)) {
+        if (has_nothing_to_find(tree, now_ns)) {
+            confirm_known(tree, names);
+            return true;
+        }
         start_walk(tree, names, now_ns);
+    }
     if (!source_finish(&tree->survey.tree_source))
         return false;
     take_walk(tree, names);

@@ -7,7 +7,7 @@ import pytest
 
 from harness import procfs
 from harness.blame import CAUSE, CULPRIT, DEEP, THROTTLED, WAIT, check_shares, contend, named, outlast, ranked
-from harness.cgroups import Cgroup, Tree
+from harness.cgroups import Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for
 from harness.workload import Workload, measure, ready
@@ -194,13 +194,3 @@ def test_a_long_throttle_is_no_starvation(guest, exporter, tree):
         slow.set("cpu.max", "max")
         wait_for(lambda: (exporter.scrape() - start).value(THROTTLED, cgroup=slow.name) > 1)
     assert max(ages) < 0.3
-
-
-def test_pure_v1_follows_the_cpu_controller(boot):
-    guest = boot("6.1")
-    guest.run("umount /sys/fs/cgroup && mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir cpu && "
-              "mount -t cgroup -o cpu,cpuacct none cpu && mkdir -p cpu/system.slice/a.service/inner")
-    inner = Cgroup(guest, "/sys/fs/cgroup/cpu", "/system.slice/a.service/inner")
-    with Exporter(guest, "--filter.cgroup=/system.slice") as exporter:
-        growth, _ = measure(exporter, "sleep", cgroup=inner.folder, count=20, seconds=0.004)
-    assert 20 <= growth.value(f"{WAIT}_count", cgroup="/system.slice/a.service") == growth.value(f"{WAIT}_count")

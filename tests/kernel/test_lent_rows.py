@@ -22,7 +22,7 @@ MORE_THAN_A_CPU_HAS_ROWS_FOR = 100
 def kernel_counts(machine, workloads):
     """How often each has left a CPU."""
     text = machine.run("cat " + " ".join(f"/proc/{one.pid}/status" for one in workloads)).stdout
-    return [int(blocked) + int(preempted) for blocked, preempted in re.findall(r"_ctxt_switches:\s+(\d+)\n.*\s(\d+)", text)]
+    return [sum(map(int, both)) for both in re.findall(r"_ctxt_switches:\s+(\d+)\n.*\s(\d+)", text)]
 
 
 def stop(machine, workloads):

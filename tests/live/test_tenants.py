@@ -80,6 +80,18 @@ def test_merged_cgroups_share_the_glob_as_their_name(live):
     assert scrape.value(CULPRIT, cgroup=victim.name, culprit=glob) > 0.5 * used
 
 
+def test_a_cgroup_that_was_empty_gets_the_command_that_comes_later(live):
+    def command():
+        return [one.labels["command"] for one in exporter.scrape().series("sched_cgroup_info", cgroup=job.name)]
+
+    with Tree(live) as tree, Exporter(live, *tree.as_hierarchy()) as exporter:
+        job, later = tree.make_top("/job.service", "/later.service")
+        named(exporter, job)
+        named(exporter, later)  # by now the first has been found empty
+        with job.workload("sleep", comm="second"):
+            wait_for(lambda: command() == ["second"], 5, "the new command")
+
+
 def test_the_command_follows_a_launcher_s_exec(live):
     def command():
         return [one.labels["command"] for one in exporter.scrape().series("sched_cgroup_info", cgroup=job.name)]

@@ -184,7 +184,8 @@ void cgroups_tick(struct cgroups *cgroups, uint64_t now_ns)
 /* A name keeps its last command when its processes have gone. */
 static void take_command(struct cgroup_name *name, const struct name_read *read)
 {
-    if (read->occupant.kind != OCCUPANT_UNSEEN)
+    name->was_empty = read->occupant.kind == OCCUPANT_UNSEEN;
+    if (!name->was_empty)
         memcpy(name->command, read->occupant.command, sizeof(name->command));
 }
 
@@ -194,6 +195,9 @@ static void ask_for_commands(struct cgroups *cgroups)
 
     FOR_EACH_NAME (name, &cgroups->slots.names) {
         if (!lifetime_is_open(&name->life) || name->dead_since_ns != 0 || now_ns < name->command_due_ns)
+            continue;
+        /* The probes report the first process that runs in an empty cgroup. */
+        if (name->was_empty && name->ran_ns < name->command_due_ns - name->command_period_ns)
             continue;
         name->command_period_ns *= name->command_period_ns < 2 * NS_PER_SECOND ? 2 : 8;
         name->command_period_ns = MIN(MAX(name->command_period_ns, NS_PER_SECOND / 4), COMMAND_PERIOD_MAX_NS);
