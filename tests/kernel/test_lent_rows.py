@@ -57,10 +57,11 @@ def test_more_cgroups_than_rows_lose_nothing_and_no_counter_falls(machine):
             counts = [now - then for now, then in zip(kernel_counts(machine, sleepers), counts)]
 
             def all_blame_has_arrived():
-                growth = exporter.scrape() - first
-                lacking = [growth.value(CAUSE, cgroup=one.name, cause="neighbor") -
-                           growth.value(CULPRIT, cgroup=one.name, default=0) for one in cgroups]
-                return all(abs(seconds) < 0.002 for seconds in lacking) and growth
+                """Each CPU that a cgroup has run on may hold back a millisecond."""
+                last = exporter.scrape()
+                lacking = [last.value(CAUSE, cgroup=one.name, cause="neighbor") -
+                           last.value(CULPRIT, cgroup=one.name, default=0) for one in cgroups]
+                return all(0 <= round(seconds, 6) < 0.005 for seconds in lacking) and last - first
 
             growth = wait_for(all_blame_has_arrived, 20, "the culprits to add up to the neighbor cause", interval=0.3)
             check_causes_add_up(exporter.scrape())

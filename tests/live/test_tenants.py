@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from harness.blame import CAUSE, CULPRIT, kernel_cpu_seconds, names, ranked, spin_together
+from harness.blame import CAUSE, CULPRIT, kernel_cpu_seconds, named, names, ranked, spin_together
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
 from harness.wait import wait_for

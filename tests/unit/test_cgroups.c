@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+#include <sys/param.h>
+
 #include "exporter/collectors/sched/cgroup_metrics.h"
 #include "tests/unit/unit.h"
 
 #define N_CPUS 2
 #define N_SLOTS SLOT_FIRST_NAMED
 #define BUCKET 3
-#define ROW_SIZE (offsetof(struct sched_cpu, slots) + N_SLOTS * sizeof(struct slot_row))
+#define ROW_SIZE roundup(offsetof(struct sched_cpu, slots) + N_SLOTS * sizeof(struct slot_row), ROW_ALIGNMENT)
 
 static uint64_t scraped_count(const struct cgroups *cgroups)
 {
