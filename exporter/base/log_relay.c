@@ -31,7 +31,7 @@ static void __attribute__((noreturn)) copy_to_stderr(int from)
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     sandbox_drop_capabilities();
-    if (!offload_is_needed_for(STDOUT_FILENO))
+    if (from != STDOUT_FILENO && !offload_is_needed_for(STDOUT_FILENO))
         close(STDOUT_FILENO); /* its reader must not wait for this process */
     for (ssize_t len; (len = read(from, text, sizeof(text))) > 0;)
         write_or_count(text, (size_t)len);

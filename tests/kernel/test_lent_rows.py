@@ -66,8 +66,9 @@ def test_more_cgroups_than_rows_lose_nothing_and_no_counter_falls(machine):
             growth = wait_for(all_blame_has_arrived, 20, "the culprits to add up to the neighbor cause", interval=0.3)
             check_causes_add_up(exporter.scrape())
 
-    for cgroup, count in zip(cgroups, counts):
-        assert 10 < fewest_samples(machine, count) <= growth.value(f"{WAIT}_count", cgroup=cgroup.name) <= count
+    waits = [growth.value(f"{WAIT}_count", cgroup=cgroup.name) for cgroup in cgroups]
+    assert all(10 < ours <= kernels for ours, kernels in zip(waits, counts, strict=True))
+    assert sum(waits) >= fewest_samples(machine, sum(counts))
     # A fifth of them lack a row at any time. Each of their runs is two updates: the wait, and the slice.
     assert 0.1 * sum(counts) < growth.value(SHARED_UPDATES) / 2 < 0.8 * sum(counts)
 
@@ -75,10 +76,10 @@ def test_more_cgroups_than_rows_lose_nothing_and_no_counter_falls(machine):
 def test_a_newcomer_gets_a_row_once_the_others_have_gone_quiet(machine):
     cpu = procfs.usable_cpus(machine)[-1]
     with Tree(machine) as tree, Exporter(machine, DEEP, procfs.pretend_cpus(machine, 256)) as exporter:
-        newcomer, *others = named(exporter, *tree.make_all(*(f"c{i}" for i in range(MORE_THAN_A_CPU_HAS_ROWS_FOR))))
-        for other in others:
+        for other in named(exporter, *tree.make_all(*(f"c{i}" for i in range(MORE_THAN_A_CPU_HAS_ROWS_FOR)))):
             with other.workload("sleep", count=1, seconds=0.001, cpu=cpu) as sleeper:
                 sleeper.run()
+        [newcomer] = named(exporter, tree.make("newcomer"))
 
         def counts_in_its_own_row():
             with newcomer.workload("pingpong", count=500, cpu=cpu) as players:

@@ -88,7 +88,8 @@ def test_a_cgroup_that_was_empty_gets_the_command_that_comes_later(live):
         job, later = tree.make_top("/job.service", "/later.service")
         named(exporter, job)
         named(exporter, later)  # by now the first has been found empty
-        with job.workload("sleep", comm="second"):
+        with job.workload("sleep", comm="second", count=1000, seconds=0.01) as second:
+            second.start()
             wait_for(lambda: command() == ["second"], 5, "the new command")
 
 

@@ -196,8 +196,10 @@ static void ask_for_commands(struct cgroups *cgroups)
     FOR_EACH_NAME (name, &cgroups->slots.names) {
         if (!lifetime_is_open(&name->life) || name->dead_since_ns != 0 || now_ns < name->command_due_ns)
             continue;
-        /* The probes report the first process that runs in an empty cgroup. */
-        if (name->was_empty && name->ran_ns < name->command_due_ns - name->command_period_ns)
+
+        /* The probes report a process that runs in a cgroup that was empty, but not one that is moved there asleep. */
+        uint64_t read_ns = name->command_due_ns - name->command_period_ns;
+        if (name->was_empty && name->ran_ns < read_ns && now_ns - read_ns < COMMAND_PERIOD_MAX_NS)
             continue;
         name->command_period_ns *= name->command_period_ns < 2 * NS_PER_SECOND ? 2 : 8;
         name->command_period_ns = MIN(MAX(name->command_period_ns, NS_PER_SECOND / 4), COMMAND_PERIOD_MAX_NS);

@@ -223,8 +223,7 @@ static size_t add_known(struct culprits *culprits, struct blame *blames, size_t 
     const struct cgroup_names *names = &culprits->slots->names;
     size_t n_left = 0;
 
-    /* Only the maps for far slots can hold a pair twice. */
-    if (n > 0 && culprits->slots->n_slots > SLOT_COLUMNS)
+    if (n > 0 && culprits->pairs.may_repeat)
         qsort(blames, n, sizeof(*blames), compare_pairs);
     for (size_t i = 0; i < n; i++) {
         struct blame *blame = &blames[i];

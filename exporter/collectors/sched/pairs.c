@@ -54,6 +54,7 @@ void pairs_gather_pending(struct pairs *pairs, const struct cgroup_slots *slots,
     size_t culprit = (uint16_t)pending;
     bool is_family = culprit >= CULPRIT_FIRST_FAMILY;
 
+    pairs->may_repeat = true;
     if (pending >> PENDING_SHIFT != 0)
         add_blame(pairs, slots, victim, is_family ? CULPRIT_FAMILY : CULPRIT_CGROUP,
                   is_family ? culprit - CULPRIT_FIRST_FAMILY : culprit, pending >> PENDING_SHIFT);
@@ -75,6 +76,7 @@ void pairs_gather_far(struct pairs *pairs, const struct cgroup_slots *slots)
 
     if (slots->n_slots <= SLOT_COLUMNS)
         return;
+    pairs->may_repeat = true;
     for (int r = 0; r == 0; from = &position) {
         __u32 n = BATCH;
 

@@ -22,6 +22,7 @@ struct pairs {
     int far_fds[2];
 
     struct buf blames; /* struct blame, as gathered so far */
+    bool may_repeat;   /* `blames` can hold a pair more than once */
 };
 
 /* Gathers the time of culprits whose slots have no column in the table. Call twice a second, before slots change. */
