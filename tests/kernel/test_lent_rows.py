@@ -90,3 +90,30 @@ def test_a_newcomer_gets_a_row_once_the_others_have_gone_quiet(machine):
             return growth.value(SHARED_UPDATES) < 100
 
         wait_for(counts_in_its_own_row, 30, "a row for the newcomer", interval=0.2)
+
+
+def test_a_wait_that_changes_cpu_stays_with_its_cgroup(guest):
+    """The CPU that moves a task counts its wait so far, and has no row for some of them."""
+    def run_delays():
+        lines = guest.run("cat " + " ".join(f"/proc/{one.pid}/schedstat" for one in spinners)).stdout.splitlines()
+        return [int(line.split()[1]) / 1e9 for line in lines]
+
+    with Tree(guest) as tree, Exporter(guest, DEEP, procfs.pretend_cpus(guest, 256)) as exporter:
+        cgroups = named(exporter, *tree.make_all(*(f"c{i}" for i in range(MORE_THAN_A_CPU_HAS_ROWS_FOR))))
+        with ready(*(one.workload("spin", seconds=600, cpu=1) for one in cgroups)) as spinners:
+            before, delays = exporter.scrape(), run_delays()
+            pids = " ".join(str(one.pid) for one in spinners)
+            # They all wait for as long as this shell, which is real-time, has their CPU.
+            with guest.spawn(f"exec chrt -f 1 taskset 2 sh -c 'echo ready; read go; "
+                             f"for pid in {pids}; do taskset -p 1 $pid; kill -STOP $pid; done'") as mover:
+                assert mover.readline() == "ready"
+                for one in spinners:
+                    one.start()
+                mover.send()
+                assert mover.wait() == 0
+            stop(guest, spinners)
+            growth, delays = exporter.scrape() - before, [now - then for now, then in zip(run_delays(), delays)]
+
+    waits = [growth.value(f"{WAIT}_sum", cgroup=one.name) for one in cgroups]
+    assert waits == pytest.approx(delays, rel=0.03, abs=0.02)
+    assert min(delays[-10:]) > 0.1
