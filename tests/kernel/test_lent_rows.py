@@ -115,5 +115,7 @@ def test_a_wait_that_changes_cpu_stays_with_its_cgroup(guest):
             growth, delays = exporter.scrape() - before, [now - then for now, then in zip(run_delays(), delays)]
 
     waits = [growth.value(f"{WAIT}_sum", cgroup=one.name) for one in cgroups]
-    assert waits == pytest.approx(delays, rel=0.03, abs=0.02)
+    # A wait can be longer than the kernel says, which leaves out how long the other CPU took to learn of the wakeup.
+    assert [(ours, kernels) for ours, kernels in zip(waits, delays) if ours < 0.97 * kernels - 0.002] == []
+    assert sum(waits) == pytest.approx(sum(delays), rel=0.03)
     assert min(delays[-10:]) > 0.1
