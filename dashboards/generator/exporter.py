@@ -62,8 +62,8 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
               SECONDS, {NODE_NAME: top(Metric("sched_exporter_tick_age_seconds").gauge(by=NODE))}),
         graph("Stuck sources", "A file or directory that does not answer. Look for a hung mount.",
               NUMBER, {"{{source}}": Metric("sched_exporter_source_stuck").gauge("sum", "source")}),
-        graph("Log lines lost", "Whatever reads the exporter's standard error has stopped.", PER_SECOND,
-              {NODE_NAME: top(Metric("sched_exporter_log_lines_dropped_total").rate(NODE))}),
+        graph("Log lines lost", "Whatever reads the exporter's standard error has stopped, or its disk is full.",
+              PER_SECOND, {NODE_NAME: top(Metric("sched_exporter_log_lines_dropped_total").rate(NODE))}),
     ]],
     "What does it cost?": [[
         graph("CPUs in probes", "Paid by the measured tasks. More than 1% of a node's CPUs deserves a filter.",
@@ -73,6 +73,10 @@ BOARD = Board("exporter", "Whether sched_exporter can be trusted, and what it co
               empty=NO_STATS),
         graph("Time per scrape", "On the slowest node. Near the scrape timeout, lower --cgroup.max.",
               SECONDS, {"{{collector}}": Metric("sched_exporter_collector_duration_seconds").gauge(by="collector")}),
+        graph("Updates of shared counters", "A CPU has run more cgroups than it has counters for. Nothing is lost, but "
+              "those switches cost more.", PER_SECOND,
+              {NODE_NAME: top(Metric("sched_exporter_shared_row_updates_total").rate(NODE))},
+              empty="Only above 128 CPUs"),
     ], [
         graph("CPU of the process", "As a share of one CPU. It grows with cgroups, threads and scrapes.",
               SHARE, {NODE_NAME: top(process("process_cpu_seconds_total").rate(NODE))}),

@@ -44,6 +44,7 @@ def gaps(machine):
                "starving a task for over a second takes a real-time hog, which is for guests only",
                "sched_cgroup_realtime_wait_seconds": "a real-time hog is for guests only"}
     reasons["sched_ext_queue_wait_seconds"] = "it takes a BPF scheduler, which is for guests only"
+    reasons["sched_exporter_shared_row_updates_total"] = "it takes more than 128 CPUs"
     if not has_ipi_tracepoints(machine):
         reasons["sched_ipis_total"] = "its tracepoints came with Linux 6.4"
     return reasons
