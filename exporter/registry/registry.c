@@ -132,17 +132,25 @@ const struct collector *registry_find_essential_down(const struct registry *regi
     return NULL;
 }
 
-/* A process that was stopped finds its deadline passed and its tick old. So the tick must be old before the wait. */
+/*
+ * A process that was stopped finds its deadline passed and its tick old, and all its clients then come at once. So the
+ * tick must be old both before and after the wait, and no other request may have had the lock meanwhile.
+ */
 bool registry_lock(struct registry *registry)
 {
-    for (bool was_stale = false; !was_stale;) {
-        was_stale = registry_is_stale(registry);
-
+    for (;;) {
+        uint64_t n_turns = __atomic_load_n(&registry->n_turns, __ATOMIC_RELAXED);
+        bool was_stale = registry_is_stale(registry);
         struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
-        if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0)
+
+        if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0) {
+            __atomic_fetch_add(&registry->n_turns, 1, __ATOMIC_RELAXED);
             return true;
+        }
+        if (was_stale && registry_is_stale(registry) &&
+            __atomic_load_n(&registry->n_turns, __ATOMIC_RELAXED) == n_turns)
+            return false;
     }
-    return false;
 }
 
 void registry_unlock(struct registry *registry)

@@ -12,7 +12,8 @@
 struct registry {
     const struct options *options;
     pthread_mutex_t lock;
-    int stats_fd; /* keeps the kernel's BPF statistics on */
+    uint64_t n_turns; /* how often a request has taken the lock. It is read without that */
+    int stats_fd;     /* keeps the kernel's BPF statistics on */
     bool paused;
     bool was_paused; /* at some time since the last tick */
     uint64_t beats;

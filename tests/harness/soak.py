@@ -19,6 +19,7 @@ from harness.wait import wait_for
 FLAGS = (DEEP, "--cgroup.keep=3s", "--collector.hardirq", "--collector.stacks", "--web.enable-lifecycle", "--user=root")
 # ThreadSanitizer reports on standard output, since a report to the blocked log would hang the thread that makes it.
 WRAPPER = "env UBSAN_OPTIONS=halt_on_error=1 TSAN_OPTIONS=log_path=stdout"
+SUCCESS = "sched_exporter_collector_success"
 LOST_LINES = "sched_exporter_log_lines_dropped_total"
 
 
@@ -117,6 +118,7 @@ class Soak:
             now = self.exporter.scrape()
             now.check_consistent()
             now.check_not_below(earlier, may_vanish=True)
+            assert now.value(SUCCESS, collector="sched") == 1, now.series("sched_exporter_tick_age_seconds")
             check_causes_add_up(now)
             assert now.series(CULPRIT)
             assert self.exporter.request("/stalls", headers={"Accept-Encoding": "gzip"}).status == 200
