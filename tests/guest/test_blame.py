@@ -81,11 +81,14 @@ def held(exporter, tree, loads, endless=()):
     Returns the metrics' growth, the reports, the throttled share of the whole, and the whole.
     """
     busy = tree.cgroups["quota/busy"]
+    quiet = ranked(exporter, busy)
     growth, reports = contend(exporter, busy, loads, endless=endless)
     throttled = growth.value(THROTTLED, cgroup=busy.name)
     whole = throttled + growth.value(f"{WAIT}_sum", cgroup=busy.name)
     assert growth.value("sched_throttled_seconds_sum") == pytest.approx(growth.value(THROTTLED), abs=1e-6)
-    assert growth.value("sched_runqueue_wait_seconds_sum") == pytest.approx(growth.value(f"{WAIT}_sum"), abs=0.02)
+    # A scrape reads the node's waits before the cgroups'. So the two agree only before the load's threads start.
+    both = exporter.scrape() - quiet
+    assert both.value("sched_runqueue_wait_seconds_sum") == pytest.approx(both.value(f"{WAIT}_sum"), abs=0.02)
     assert growth.value(CAUSE, cgroup=busy.name, cause="idle") <= 0.03 * whole
     return growth, reports, throttled / whole, whole
 
