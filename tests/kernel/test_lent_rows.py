@@ -95,8 +95,7 @@ def test_a_newcomer_gets_a_row_once_the_others_have_gone_quiet(machine):
 def test_a_wait_that_changes_cpu_stays_with_its_cgroup(guest):
     """The CPU that moves a task counts its wait so far, and has no row for some of them."""
     def run_delays():
-        lines = guest.run("cat " + " ".join(f"/proc/{one.pid}/schedstat" for one in spinners)).stdout.splitlines()
-        return [int(line.split()[1]) / 1e9 for line in lines]
+        return [procfs.run_delay_seconds(guest, one.pid) for one in spinners]
 
     with Tree(guest) as tree, Exporter(guest, DEEP, procfs.pretend_cpus(guest, 256)) as exporter:
         cgroups = named(exporter, *tree.make_all(*(f"c{i}" for i in range(MORE_THAN_A_CPU_HAS_ROWS_FOR))))

@@ -157,5 +157,5 @@ void slot_rows_take_back(struct slot_rows *rows, struct pairs *pairs, const stru
 
 uint64_t slot_rows_count_shared_updates(const struct slot_rows *rows)
 {
-    return rows->are_lent ? rows_sum(rows->object, &cpu_at(rows, 0)->lent.n_shared_updates) : 0;
+    return rows_sum(rows->object, &cpu_at(rows, 0)->lent.n_shared_updates);
 }

@@ -31,4 +31,6 @@ size_t slot_rows_of_cpu(const struct slot_rows *rows, size_t cpu, struct slot_ro
 
 /* Call twice a second, before slots change. The blame that was held back in a row goes to `pairs`. */
 void slot_rows_take_back(struct slot_rows *rows, struct pairs *pairs, const struct cgroup_slots *slots);
+
+/* Only where rows are lent. */
 uint64_t slot_rows_count_shared_updates(const struct slot_rows *rows);

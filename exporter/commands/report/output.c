@@ -8,8 +8,9 @@ static int write_all(void *context)
 {
     const struct buf *bytes = context;
 
-    return (bytes->len > 0 && fwrite(bytes->data, 1, bytes->len, stdout) != bytes->len) || fflush(stdout) != 0 ? -errno
-                                                                                                               : 0;
+    if (bytes->len > 0 && fwrite(bytes->data, 1, bytes->len, stdout) != bytes->len)
+        return -errno;
+    return fflush(stdout) != 0 ? -errno : 0;
 }
 
 int report_output(const struct buf *bytes, const char *what, struct error *error)
