@@ -7,8 +7,8 @@ import pytest
 from harness.blame import CAUSE, CULPRIT, ONCPU, ranked
 from harness.wait import wait_for
 from harness.workload import Workload
-from incidents.stage import (ENDLESS, KERNEL, SOFTIRQS, Burner, by_default_on, causes, length, module, only_on,
-                             pids_of, settings)
+from incidents.stage import (ENDLESS, KERNEL, SOFTIRQS, Burner, Services, by_default_on, causes, cpu_1_set_aside,
+                             length, module, network_interrupts_on, only_on, pids_of, settings, start_exporter)
 
 pytestmark = by_default_on("6.1")
 
@@ -139,3 +139,22 @@ def test_kcompactd_is_named(guest, exporter, tree):
     finally:
         guest.run(f"taskset -p ff {pids[0]}")
     check_family(growth, victim, "kcompactd", took)
+
+
+@pytest.mark.slow_on("host")
+def test_a_threaded_interrupt_handler_is_named(boot):
+    """The network card's handler runs in a thread on CPU 1, and is made to take 20 ms."""
+    guest = boot("6.1", kernel_args=["threadirqs"])
+    pids = pids_of(guest, r"irq/\d+-virtio")
+
+    @contextlib.contextmanager
+    def packets():
+        with Burner(guest, "softirq_raise", SOFTIRQS["net_rx"], seconds=0.02, pause=0.02) as burner, \
+                network_interrupts_on(guest, 1):
+            burner.start()
+            yield
+
+    with cpu_1_set_aside(guest), Services(guest) as tree, start_exporter(guest) as exporter:
+        [victim] = tree.take(1)
+        growth, took = suffer(exporter, victim, packets, lambda: cpu_seconds(guest, pids))
+    check_family(growth, victim, "irq", took)

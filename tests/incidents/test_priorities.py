@@ -6,9 +6,11 @@ import pytest
 
 from harness.blame import CULPRIT, THROTTLED, WAIT, contend, ranked
 from harness.cgroups import Cgroup
+from harness.procfs import pretend_cpus
 from harness.wait import wait_for
 from harness.workload import ready, run_together
-from incidents.stage import by_default_on, causes, delays, length, only_on, slow_case, stall_of, stalls, waited
+from incidents.stage import (by_default_on, causes, delays, length, only_on, slow_case, stall_of, stalls,
+                             start_exporter, waited)
 
 HOST_WAIT = "sched_runqueue_wait_seconds"
 
@@ -146,13 +148,23 @@ def inherit(exporter, holder, endless=(), **flags):
     return growth, report
 
 
-def test_a_boost_does_not_turn_throttled_time_into_a_wait(exporter, tree):
+def check_boost_out_of_quota(exporter, tree):
     """A throttled thread holds a priority-inheritance mutex. A FIFO thread that wants it lifts it out of the quota."""
     [holder] = tree.take(1)
     holder.set("cpu.max", "10000 100000")
     growth, report = inherit(exporter, holder)
     assert growth.value(THROTTLED, cgroup=holder.name) == pytest.approx(report.off_cpu_seconds, rel=0.2)
     assert waited(growth, holder) < 0.2 * report.off_cpu_seconds, causes(growth, holder)
+
+
+def test_a_boost_does_not_turn_throttled_time_into_a_wait(exporter, tree):
+    check_boost_out_of_quota(exporter, tree)
+
+
+@by_default_on()
+def test_a_boost_counts_alike_where_cpus_lend_their_rows(guest, tree):
+    with start_exporter(guest, pretend_cpus(guest, 256)) as exporter:
+        check_boost_out_of_quota(exporter, tree)
 
 
 @by_default_on()
