@@ -42,10 +42,17 @@ def task_state(machine, pid):
     return machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
 
 
+def list_cpus(machine, sysfs, count=None):
+    """Writes the lists of CPUs into a made-up sysfs: so many, or else the machine's own."""
+    machine.run(f"mkdir -p {sysfs}/devices/system/cpu")
+    for which in ("possible", "online"):
+        path = f"devices/system/cpu/{which}"
+        machine.write(f"{sysfs}/{path}", f"0-{count - 1}\n" if count else machine.read(f"/sys/{path}"))
+
+
 def pretend_cpus(machine, count):
     """A flag that makes the exporter size itself for so many CPUs. The cgroups that it sees are the real ones."""
     sysfs = machine.tmpdir()
-    machine.run(f"mkdir -p {sysfs}/devices/system/cpu && ln -s /sys/fs {sysfs}")
-    for which in ("possible", "online"):
-        machine.write(f"{sysfs}/devices/system/cpu/{which}", f"0-{count - 1}\n")
+    machine.run(f"ln -s /sys/fs {sysfs}")
+    list_cpus(machine, sysfs, count)
     return f"--path.sysfs={sysfs}"

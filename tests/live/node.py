@@ -3,6 +3,7 @@
 import shlex
 
 from harness.exporter import Exporter
+from harness.procfs import list_cpus
 
 ID, PAUSE = "ab" * 32, "cd" * 32
 UID = "0f1e2d3c-1111-2222-3333-444455556666"
@@ -19,11 +20,9 @@ class Node:
         self.root = machine.tmpdir()
         marker = f"{self.root}/sys/fs/cgroup/{MARKERS[mode]}"
         self.hierarchy = marker.rpartition("/")[0]
-        machine.run(f"mkdir -p {self.hierarchy} {self.root}/sys/devices/system/cpu {self.root}/proc && touch {marker}")
+        machine.run(f"mkdir -p {self.hierarchy} {self.root}/proc && touch {marker}")
         machine.write(f"{self.hierarchy}/release_agent", "")
-        for which in ("possible", "online"):
-            path = f"/sys/devices/system/cpu/{which}"
-            machine.write(self.root + path, f"0-{cpus - 1}\n" if cpus else machine.read(path))
+        list_cpus(machine, f"{self.root}/sys", cpus)
 
     def make(self, *paths):
         self.machine.run(shlex.join(["mkdir", "-p", *(self.hierarchy + path for path in paths)]))

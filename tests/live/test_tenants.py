@@ -80,29 +80,27 @@ def test_merged_cgroups_share_the_glob_as_their_name(live):
     assert scrape.value(CULPRIT, cgroup=victim.name, culprit=glob) > 0.5 * used
 
 
-def test_a_cgroup_that_was_empty_gets_the_command_that_comes_later(live):
-    def command():
-        return [one.labels["command"] for one in exporter.scrape().series("sched_cgroup_info", cgroup=job.name)]
+def commands(exporter, cgroup):
+    return [one.labels["command"] for one in exporter.scrape().series("sched_cgroup_info", cgroup=cgroup.name)]
 
+
+def test_a_cgroup_that_was_empty_gets_the_command_that_comes_later(live):
     with Tree(live) as tree, Exporter(live, *tree.as_hierarchy()) as exporter:
         job, later = tree.make_top("/job.service", "/later.service")
         named(exporter, job)
         named(exporter, later)  # by now the first has been found empty
         with job.workload("sleep", comm="second", count=1000, seconds=0.01) as second:
             second.start()
-            wait_for(lambda: command() == ["second"], 5, "the new command")
+            wait_for(lambda: commands(exporter, job) == ["second"], 5, "the new command")
 
 
 def test_the_command_follows_a_launcher_s_exec(live):
-    def command():
-        return [one.labels["command"] for one in exporter.scrape().series("sched_cgroup_info", cgroup=job.name)]
-
     folder = live.tmpdir()
     live.run(f"cp /bin/sh {folder}/systemd-run && cp /bin/sh {folder}/zstd")
     with Tree(live) as tree, Exporter(live, *tree.as_hierarchy()) as exporter:
         [job] = tree.make_top("/system.slice/run-r4f2.scope")
         with live.spawn(f"echo $$ >{job.folder}/cgroup.procs; "
                         f"exec {folder}/systemd-run -c 'read x; exec {folder}/zstd -c \"read x\"'") as process:
-            wait_for(lambda: command() == ["systemd-run"], what="the launcher")
+            wait_for(lambda: commands(exporter, job) == ["systemd-run"], what="the launcher")
             process.send()
-            wait_for(lambda: command() == ["zstd"], what="the job's own command")
+            wait_for(lambda: commands(exporter, job) == ["zstd"], what="the job's own command")
