@@ -56,7 +56,7 @@ static void walk_unused(void *job)
 
 void hybrid_open(struct hybrid *hybrid, const struct options *options, const struct hierarchy *used)
 {
-    *hybrid = (struct hybrid){.options = options, .used = used};
+    *hybrid = (struct hybrid){.delay_ns = AFTER_CHANGE_NS, .options = options, .used = used};
     hybrid->is_watching = hierarchy_find_version(options, !used->v1, &hybrid->unused);
     if (hybrid->is_watching)
         source_open(&hybrid->source, "cgroup_tree", walk_unused, hybrid);
@@ -71,10 +71,13 @@ void hybrid_check(struct hybrid *hybrid, bool has_changed)
 {
     uint64_t now_ns = clock_now_ns();
 
+    hybrid->has_changed |= has_changed;
     if (has_changed)
-        hybrid->due_ns = MIN(hybrid->due_ns, now_ns + AFTER_CHANGE_NS);
+        hybrid->due_ns = MIN(hybrid->due_ns, now_ns + hybrid->delay_ns);
     if (source_is_free(&hybrid->source) && hybrid->is_watching && now_ns >= hybrid->due_ns) {
         hybrid->due_ns = now_ns + PERIOD_NS;
+        hybrid->delay_ns = hybrid->has_changed ? MIN(2 * hybrid->delay_ns, PERIOD_NS) : AFTER_CHANGE_NS;
+        hybrid->has_changed = false;
         source_start(&hybrid->source);
     }
     if (source_finish(&hybrid->source) && hybrid->suspect_id != 0)

@@ -11,6 +11,8 @@
 struct hybrid {
     struct source source;
     uint64_t due_ns;
+    uint64_t delay_ns; /* from a change to the next walk. It grows for as long as cgroups keep coming */
+    bool has_changed;  /* since the last walk began */
 
     /* The source's job. */
     const struct options *options;
