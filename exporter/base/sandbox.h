@@ -19,7 +19,7 @@ struct sandbox {
 void *sandbox_share(size_t bytes);
 void sandbox_unshare(void *shared, size_t bytes);
 
-/* Of the calling thread. Returns whether it could. */
+/* Of the calling thread. Unlike libcap it allocates nothing, so any child may call it. Returns whether it could. */
 bool sandbox_drop_capabilities(void);
 
 /* Runs `work` in a child, and waits for that. Returns whether it came to its end. */

@@ -39,6 +39,12 @@ static inline int compare_u64(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
+/* For tsearch, on strings. */
+static inline int compare_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
 /* For tdestroy, where a tree does not own what it holds. */
 static inline void keep_node(void *node)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exporter/commands/diagnosis.h"
 
+#include <search.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
@@ -130,21 +131,26 @@ static int choose_cgroups(const struct evidence *evidence, const char *wanted, s
 {
     static const struct activity none;
     const char *name = NULL;
+    void *active = NULL;
 
-    FOR_EACH_ACTIVITY (one, &evidence->window, SUBJECT_CGROUP)
-        if (wanted && activity_has_time(one) && is_called(one->name, one->path, wanted) &&
-            (!situation->only || streq(one->name, wanted)))
+    FOR_EACH_ACTIVITY (one, &evidence->window, SUBJECT_CGROUP) {
+        if (!activity_has_time(one))
+            continue;
+        if (!tsearch(one->name, &active, compare_text))
+            idle->error = -ENOMEM;
+        if (wanted && is_called(one->name, one->path, wanted) && (!situation->only || streq(one->name, wanted)))
             situation->only = one;
+    }
     FOR_EACH_LINE (line, &evidence->names) {
         if (!name) {
             name = line;
             continue;
         }
-        if (!situation->only && (!wanted || is_called(name, line, wanted)) &&
-            !activity_has_time(window_get(&evidence->window, SUBJECT_CGROUP, name)))
+        if (!situation->only && (!wanted || is_called(name, line, wanted)) && !tfind(name, &active, compare_text))
             buf_put(idle, name, strlen(name) + 1);
         name = NULL;
     }
+    tdestroy(active, keep_node);
     if (wanted && !situation->only && idle->len == 0)
         return error_set(error, -ESRCH,
                          "no cgroup '%.300s'; give its cgroup or path label, as sched_cgroup_info has it", wanted);

@@ -34,11 +34,6 @@ static size_t bytes_of(const char *text)
     return sizeof(struct word) + strlen(text) + 1 + OVERHEAD_BYTES;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 static const char *add(struct words *words, const char *text)
 {
     while (words->first_free < count_numbers(words) && *entry_of(words, words->first_free))
@@ -50,7 +45,7 @@ static const char *add(struct words *words, const char *text)
         return NULL;
 
     struct word *word = malloc(sizeof(*word) + strlen(text) + 1);
-    if (!word || !tsearch(memcpy(word->text, text, strlen(text) + 1), &words->by_text, compare_texts)) {
+    if (!word || !tsearch(memcpy(word->text, text, strlen(text) + 1), &words->by_text, compare_text)) {
         free(word);
         return NULL;
     }
@@ -65,7 +60,7 @@ const char *words_get(struct words *words, const char *text)
     if (!text || !*text)
         return NULL;
 
-    const char *const *found = tfind(text, &words->by_text, compare_texts);
+    const char *const *found = tfind(text, &words->by_text, compare_text);
     const char *word = found ? *found : add(words, text);
     if (word)
         word_of(word)->record = words->record;
@@ -105,7 +100,7 @@ void words_forget_before(struct words *words, uint64_t record)
 
         if (!word || word->record >= record)
             continue;
-        tdelete(word->text, &words->by_text, compare_texts);
+        tdelete(word->text, &words->by_text, compare_text);
         words->bytes -= bytes_of(word->text);
         words->first_free = MIN(words->first_free, i);
         *entry_of(words, i) = NULL;

@@ -19,11 +19,6 @@ static struct string *string_of(const void *text)
     return (struct string *)((const char *)text - offsetof(struct string, text));
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 uint32_t profile_intern(struct profile *profile, const char *text)
 {
     AUTO_BUF clean = {0};
@@ -35,7 +30,7 @@ uint32_t profile_intern(struct profile *profile, const char *text)
     for (char *at = clean.data; clean.len > 0 && (at = memchr(at, ';', clean.len - (size_t)(at - clean.data)));)
         *at = ':';
 
-    char **found = tfind(buf_string(&clean), &profile->string_tree, compare_texts);
+    char **found = tfind(buf_string(&clean), &profile->string_tree, compare_text);
     if (found || clean.len == 0)
         return found ? string_of(*found)->number : 0;
 
@@ -48,7 +43,7 @@ uint32_t profile_intern(struct profile *profile, const char *text)
     string->number = (uint32_t)(profile->strings.len / sizeof(char *));
     char *stored = memcpy(string->text, buf_string(&clean), clean.len + 1);
     buf_put(&profile->strings, &stored, sizeof(stored));
-    tsearch(stored, &profile->string_tree, compare_texts);
+    tsearch(stored, &profile->string_tree, compare_text);
     return string->number;
 }
 
