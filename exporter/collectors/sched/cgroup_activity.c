@@ -169,14 +169,13 @@ static void put_name(struct cgroup_activity *recorder, const struct cgroup_name 
     const char *const *fields = name->identity->fields;
     struct history *history = recorder->history;
     struct recorded_slot *recorded = &recorder->by_slot[name->slot];
-    struct slot_row sums = slot_rows_sum_times(&recorder->cgroups->rows, name->slot);
+    struct slot_row sums = slot_rows_sum(&recorder->cgroups->rows, name->slot);
 
     /* Most cgroups do nothing in most seconds. */
     if (memcmp(&sums.times, &recorded->sums.times, sizeof(sums.times)) == 0 && name->dead_since_ns <= earlier_tick_ns &&
         (n_blames | running_ns | recorder->stalls->by_slot[name->slot].long_ongoing_ns | recorded->wait_advance_ns |
          recorded->oncpu_advance_ns) == 0)
         return;
-    sums = slot_rows_sum(&recorder->cgroups->rows, name->slot);
 
     struct activity activity = {SUBJECT_CGROUP};
     struct advance waits = add_growth(recorder, &activity, name->slot, &sums, running_ns);

@@ -101,7 +101,7 @@ void cgroups_forget_name(struct cgroups *cgroups, struct cgroup_name *name)
 
 uint64_t cgroups_demand_ns(const struct cgroups *cgroups, unsigned slot)
 {
-    struct slot_times times = slot_rows_sum_times(&cgroups->rows, slot).times;
+    struct slot_times times = slot_rows_sum(&cgroups->rows, slot).times;
     uint64_t ns = times.oncpu_ns + times.throttled_ns;
 
     for (size_t cause = 0; cause < N_CAUSES; cause++)

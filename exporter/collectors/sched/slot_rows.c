@@ -56,28 +56,17 @@ static struct slot_row *row_at(const struct slot_rows *rows, size_t slot, size_t
     return place != 0 ? &lent->rows[place - 1] : NULL;
 }
 
-struct slot_row slot_rows_sum_times(const struct slot_rows *rows, size_t slot)
+struct slot_row slot_rows_sum(const struct slot_rows *rows, size_t slot)
 {
     struct slot_row sums = {0};
 
     for (size_t cpu = 0; cpu <= rows->object->n_cpus; cpu++) {
         const struct slot_row *row = row_at(rows, slot, cpu);
 
-        for (size_t i = 0; row && i < ARRAY_SIZE(sums.time_words); i++)
-            sums.time_words[i] += counter_read(&row->time_words[i]);
-    }
-    return sums;
-}
-
-struct slot_row slot_rows_sum(const struct slot_rows *rows, size_t slot)
-{
-    struct slot_row sums = slot_rows_sum_times(rows, slot);
-
-    for (size_t cpu = 0; cpu <= rows->object->n_cpus; cpu++) {
-        const struct slot_row *row = row_at(rows, slot, cpu);
-
         if (!row)
             continue;
+        for (size_t i = 0; i < ARRAY_SIZE(sums.time_words); i++)
+            sums.time_words[i] += counter_read(&row->time_words[i]);
         for (size_t i = 0; i < SLOT_BUCKETS; i++)
             sums.buckets[i] += __atomic_load_n(&row->buckets[i], __ATOMIC_RELAXED);
         sums.slow_wakeups_us += __atomic_load_n(&row->slow_wakeups_us, __ATOMIC_RELAXED);

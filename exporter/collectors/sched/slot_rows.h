@@ -21,8 +21,6 @@ size_t slot_rows_cpu_size(const struct slot_rows *rows);
 
 /* A slot's counters, summed over all CPUs. They are never cleared, whichever name has the slot. */
 struct slot_row slot_rows_sum(const struct slot_rows *rows, size_t slot);
-/* The same with only `times` filled in, which reads half as much memory. */
-struct slot_row slot_rows_sum_times(const struct slot_rows *rows, size_t slot);
 /* A slot's time behind neighbors and kernel threads. */
 uint64_t slot_rows_blamed_ns(const struct slot_rows *rows, size_t slot);
 
