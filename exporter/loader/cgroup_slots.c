@@ -359,8 +359,9 @@ void cgroup_slots_update(struct cgroup_slots *slots)
     keep_headroom(slots, now_ns);
     scrub_if_wanted(slots, now_ns);
     if (slots->has_changed)
-        cgroup_tree_publish(&slots->tree, &slots->names, now_ns);
+        cgroup_tree_publish(&slots->tree, &slots->names);
     slots->has_changed = false;
+    cgroup_tree_renew_epoch(&slots->tree, now_ns);
 }
 
 int cgroup_slots_find(const struct cgroup_slots *slots, const char *name_or_path)

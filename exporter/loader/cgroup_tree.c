@@ -24,8 +24,11 @@
 /* Room for the cgroups that have no slot. */
 #define UNNAMED_MAX 15000
 
-/* The whole tree is walked this often. Threads also look up their cgroup again this often. */
+/* The whole tree is walked this often. */
 #define WALK_PERIOD_NS (30 * NS_PER_SECOND)
+
+/* With up to half a second until the next update, threads look up their cgroup again within 30 s. */
+#define EPOCH_PERIOD_NS (29 * NS_PER_SECOND)
 
 /* A new cgroup's event comes just before its directory appears, so the tree is walked for this long after each. */
 #define AFTERMATH_NS NS_PER_SECOND
@@ -362,7 +365,7 @@ static uint32_t slot_for(const struct cgroup_tree *tree, const struct known_cgro
     return own_slot(fallback) ?: SLOT_OTHER;
 }
 
-void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns)
+void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names)
 {
     FOR_EACH_NAME (name, names) {
         name->has_children = false;
@@ -385,8 +388,12 @@ void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *na
         known->entry = entry;
         tree->epoch_ns = 0;
     }
-    /* Looking a cgroup up again reports that it has run, and notices cpu.idle, which can change with no event. */
-    if (tree->epoch_ns == 0 || now_ns - tree->epoch_ns >= WALK_PERIOD_NS) {
+}
+
+/* Looking a cgroup up again reports that it has run, and notices cpu.idle, which can change with no event. */
+void cgroup_tree_renew_epoch(struct cgroup_tree *tree, uint64_t now_ns)
+{
+    if (tree->epoch_ns == 0 || now_ns - tree->epoch_ns >= EPOCH_PERIOD_NS) {
         __atomic_fetch_add(&tree->policy->epoch, EPOCH_STEP, __ATOMIC_SEQ_CST);
         tree->epoch_ns = now_ns;
     }

@@ -41,4 +41,7 @@ bool cgroup_tree_follow(struct cgroup_tree *tree, struct cgroup_names *names);
 void cgroup_tree_reload(struct cgroup_tree *tree);
 
 /* Writes each cgroup's slot to the kernel's map, and works out which guests and pods are needed. */
-void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names, uint64_t now_ns);
+void cgroup_tree_publish(struct cgroup_tree *tree, const struct cgroup_names *names);
+
+/* Makes every thread look up its cgroup again, if the kernel's map has changed or it is time. Call twice a second. */
+void cgroup_tree_renew_epoch(struct cgroup_tree *tree, uint64_t now_ns);

@@ -8,7 +8,10 @@ from harness import procfs
 from harness.blame import CAUSE, CULPRIT, DEEP, ONCPU, WAIT, named, names, ranked, spin_together
 from harness.cgroups import Cgroup, Tree
 from harness.exporter import Exporter
+from harness.faults import wait_for_tick
 from harness.guest import KERNELS
+from harness.machine import host_can_load_bpf
+from harness.maps import mapped, maps_of
 from harness.wait import wait_for
 from harness.workload import measure, overlap_seconds
 
@@ -154,3 +157,18 @@ def test_a_change_deep_in_the_tree_is_seen_before_the_next_whole_walk(machine, t
             machine.run(f"rmdir {tree.folder}/{around}/{container} $(ls -d {tree.folder}/{around}/plain* 2>/dev/null)")
             wait_for(lambda: known() == before, what="the container to be forgotten")
         assert time.monotonic() - started < 25
+
+
+@pytest.mark.slow_on("host")
+@pytest.mark.skipif(not host_can_load_bpf(), reason="this machine refuses BPF")
+def test_threads_look_up_their_cgroup_again_within_30_s_of_a_change(host):
+    """That is how a new cpu.idle is noticed. The change falls between two of the walks that come every 30 s."""
+    with Tree(host) as tree, Exporter(host, *tree.as_hierarchy()) as exporter:
+        wait_for_tick(exporter)
+        named(exporter, *tree.make_top("/late.service"))
+        for _ in range(3):
+            wait_for_tick(exporter)
+        [policy] = maps_of(exporter, ".data.policy")
+        with mapped(policy) as words:
+            epoch = words[0]
+            wait_for(lambda: words[0] != epoch, 35, "a new epoch", interval=0.2)
