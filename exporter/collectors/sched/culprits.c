@@ -272,6 +272,7 @@ void culprits_tick(struct culprits *culprits, uint64_t now_ns)
         tally(&budget, ranking, blame->kind, 1);
     }
     buf_free(&culprits->pairs.blames);
+    culprits->pairs.may_repeat = false;
 
     int64_t n_spare = budget.max_series - budget.n_named - budget.n_just_ended - budget.n_lingering;
     if (n_spare < 0)
