@@ -42,6 +42,14 @@ def task_state(machine, pid):
     return machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
 
 
+def privileges(machine, pid):
+    """The privileges of every thread, which must all be the same."""
+    text = machine.run(f"cat /proc/{pid}/task/*/status", check=False).stdout
+    pairs = set(re.findall(r"^(Uid|Gid|Groups|Cap\w+|NoNewPrivs):[ \t]*(.*?) ?$", text, re.M))
+    assert len(pairs) == len(dict(pairs))
+    return {key: int(value, 16) if key.startswith("Cap") else value for key, value in pairs}
+
+
 def list_cpus(machine, sysfs, count=None):
     """Writes the lists of CPUs into a made-up sysfs: so many, or else the machine's own."""
     machine.run(f"mkdir -p {sysfs}/devices/system/cpu")

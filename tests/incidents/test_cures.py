@@ -28,6 +28,7 @@ def check_calm(clinic, node, busy):
     # On a busy host, emulated CPUs do wake too slowly for the latency objective. The summary must then say so.
     assert {one.alert for one in clinic.claims(["firing"])} <= {FAST_BURN, SLOW_BURN}
     clinic.check_no_alert_disagrees()
+    return summary
 
 
 @on_each_scheduler
@@ -66,7 +67,11 @@ def test_tickers_that_asked_to_go_last_are_no_incident(clinic, node, kind):
         node.cgroup("/background.slice").set("cpu.idle", 1)
     node.service(web, pause=0.006, busy=0.014)
     node.service(path, "tickers", count=12, pause=0.012)
-    check_calm(clinic, node, [web, name])
+    summary = check_calm(clinic, node, [web, name])
+    # The latency objective counts the other wakeups, so these cannot be why it pages.
+    [row] = (one for one in summary["cgroups"] if one["cgroup"] == name)
+    [low] = (one for one in summary["waits"] if one["name"] == "low_priority")
+    assert row["wait_seconds"] == 0 and low["seconds"] >= 0.9 * row["causes"]["low_priority"] > 1
 
 
 @on_each_scheduler

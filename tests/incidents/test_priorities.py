@@ -163,8 +163,16 @@ def test_a_boost_does_not_turn_throttled_time_into_a_wait(exporter, tree):
 
 @by_default_on()
 def test_a_boost_counts_alike_where_cpus_lend_their_rows(guest, tree):
-    with start_exporter(guest, pretend_cpus(guest, 256)) as exporter:
+    """The boost is counted on CPU 0, where more cgroups run than it has rows for."""
+    others = tree.make_all(*(f"sleeper{number}" for number in range(100)))
+    with start_exporter(guest, pretend_cpus(guest, 256)) as exporter, \
+            ready(*(one.workload("sleep", count=2000, seconds=0.1, cpu=0) for one in others)) as sleepers:
+        for one in sleepers:
+            one.start()
+        wait_for(lambda: exporter.scrape().value("sched_exporter_shared_row_updates_total") > 1000, interval=0.5)
         check_boost_out_of_quota(exporter, tree)
+        scrape = exporter.scrape()
+    assert [one.name for one in others if scrape.value(THROTTLED, cgroup=one.name) > 0] == []
 
 
 @by_default_on()

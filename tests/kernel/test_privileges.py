@@ -8,6 +8,7 @@ import pytest
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
+from harness.procfs import privileges
 from harness.wait import wait_for
 from harness.workload import measure
 from live.startup import check_refusal, run_exporter
@@ -23,14 +24,6 @@ def setpriv(machine):
     return f"{path} --reuid=65534 --regid=65534 --clear-groups --inh-caps={added} --ambient-caps={added}"
 
 
-def threads_status(exporter):
-    """The privileges of every thread, which must all be the same."""
-    text = exporter.machine.run(f"cat /proc/{exporter.pid}/task/*/status", check=False).stdout
-    pairs = set(re.findall(r"^(Uid|Gid|Groups|Cap\w+|NoNewPrivs):[ \t]*(.*?) ?$", text, re.M))
-    assert len(pairs) == len(dict(pairs))
-    return {key: int(value, 16) if key.startswith("Cap") else value for key, value in pairs}
-
-
 def kept_for_the_kernel(machine):
     return CAP_BPF if machine.name == "5.10" else 0
 
@@ -41,7 +34,7 @@ def test_root_becomes_nobody_and_still_names_a_pod_from_a_private_folder(machine
     machine.run(f"mkdir -p {root}/var/log/containers && chmod 700 {root}/var/log/containers {root}/var/log")
     with Tree(machine) as tree, Exporter(machine, DEEP, f"--path.rootfs={root}") as exporter:
         kept = kept_for_the_kernel(machine)
-        assert threads_status(exporter) == dict(
+        assert privileges(exporter.machine, exporter.pid) == dict(
             Uid="\t".join(["65534"] * 4), Gid="\t".join(["65534"] * 4), Groups="", NoNewPrivs="1",
             CapInh=0, CapPrm=kept, CapEff=kept, CapBnd=0, CapAmb=0)
         assert ('kept="CAP_BPF for this kernel"' if kept else "kept=none") in exporter.log
@@ -54,7 +47,7 @@ def test_root_becomes_nobody_and_still_names_a_pod_from_a_private_folder(machine
 @pytest.mark.slow_on("6.1", "6.12")
 def test_two_capabilities_are_enough(machine):
     with Tree(machine) as tree, Exporter(machine, DEEP, wrapper=setpriv(machine)) as exporter:
-        status = threads_status(exporter)
+        status = privileges(exporter.machine, exporter.pid)
         assert (status["CapPrm"], status["CapAmb"], status["NoNewPrivs"]) == (kept_for_the_kernel(machine), 0, "1")
         [cgroup] = named(exporter, tree.make("new"))
         growth, _ = measure(exporter, "sleep", cgroup=cgroup.folder, count=20, seconds=0.004)
@@ -68,7 +61,7 @@ def test_a_private_folder_of_links_needs_one_more(live):
     assert "CAP_DAC_READ_SEARCH" in run_exporter(live, "--check", f"--path.rootfs={root}", wrapper=wrapper).stderr
     wrapper = wrapper.replace("+bpf", "+bpf,+dac_read_search")
     with Tree(live) as tree, Exporter(live, DEEP, f"--path.rootfs={root}", wrapper=wrapper) as exporter:
-        assert threads_status(exporter)["CapPrm"] == 0
+        assert privileges(exporter.machine, exporter.pid)["CapPrm"] == 0
         live.run(f"ln -s /nowhere {root}/var/log/containers/api_shop_app-{ID}.log")
         tree.make(f"kubepods/pod{UID}/{ID}").run_briefly()
         wait_for(lambda: "k8s/shop/api/app" in names(exporter.scrape()), interval=0.2)
@@ -86,7 +79,7 @@ def test_check_names_the_flag_that_was_given_once(live):
 
 def test_user_stacks_keep_the_reading_of_processes(live):
     with Exporter(live, "--collector.stacks", "--stacks.user", "--stacks.min-block=1h", "--user=4242") as exporter:
-        status = threads_status(exporter)
+        status = privileges(exporter.machine, exporter.pid)
     assert status["Uid"].split()[0] == "4242"
     assert status["CapPrm"] == CAP_DAC_READ_SEARCH | CAP_SYS_PTRACE | CAP_CHECKPOINT_RESTORE
     assert "CAP_SYS_PTRACE for --stacks.user" in exporter.log

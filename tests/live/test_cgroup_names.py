@@ -161,6 +161,22 @@ def test_the_longest_glob_applies_and_names_all_below_it(live):
     assert {name for name in info if "job" in name} == {"c/job-*", "/a/b/c/job-keep", "/job-3"}
 
 
+def test_the_globs_can_be_repeated(live):
+    node = Node(live)
+    node.make(*(f"/a/b/c/{kind}-1" for kind in "wxyz"))
+    info = node.info("--cgroup.merge=w-*", "--cgroup.name=y-*", "--cgroup.merge=x-*", "--cgroup.name=z-*")
+    assert {name for name in info if "-" in name} == {"w-*", "x-*", "/a/b/c/y-1", "/a/b/c/z-1"}
+
+
+@pytest.mark.parametrize("flag, chosen", [("auto", "v2"), ("v2", "v2"), ("v1", "v1")])
+def test_the_flag_chooses_between_a_hybrid_host_s_trees(live, flag, chosen):
+    node = Node(live, "hybrid")
+    node.make("/in-v2.service")
+    v1 = f"{node.root}/sys/fs/cgroup/cpu"
+    live.run(f"mkdir -p {v1}/in-v1.service && touch {v1}/cpu.shares {v1}/release_agent")
+    assert [name for name in node.info(f"--cgroup.hierarchy={flag}") if "in-" in name] == [f"/in-{chosen}.service"]
+
+
 @pytest.mark.parametrize("mode, flag, missing", [("v2", "v1", "no v1 cpu controller"), ("v1", "v2", "no cgroup2")])
 def test_a_hierarchy_that_is_not_there_is_refused(live, mode, flag, missing):
     node = Node(live, mode)

@@ -39,9 +39,9 @@ def test_a_report_drops_its_privileges_and_prints_what_it_has_on_sighup(live):
     def statuses():
         return live.run(f"cat /proc/{report.pid}/task/*/status", check=False).stdout
 
-    with live.spawn(f"exec {live.program('sched_exporter')} --report=24h") as report:
+    with Exporter(live) as server, live.spawn(f"exec {live.program('sched_exporter')} --report=24h") as report:
         wait_for(lambda: statuses().count("Uid:\t65534\t65534") > 2)
-        assert "Uid:\t0" not in statuses()
+        assert procfs.privileges(live, report.pid) == procfs.privileges(live, server.pid)
         report.signal(signal.SIGHUP)
         assert report.wait() == 0
     assert "waits" in report.stdout.lower() and report.stderr == ""

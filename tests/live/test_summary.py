@@ -14,6 +14,7 @@ from harness.cgroups import Tree, mount_point
 from harness.exporter import Exporter
 from harness.machine import host_can_load_bpf
 from harness.paths import ROOT
+from harness.programs import calls, install
 from harness.wait import wait_for
 from harness.workload import ready, run_together
 
@@ -66,6 +67,11 @@ def test_a_past_incident_is_found_with_the_kernels_figures_and_the_present_is_ca
     assert summary["level"] == finding["level"] != "ok" and "(workload)" in finding["text"]
     [row] = get(exporter, to=ended, seconds=ended - began, cgroup=api.name)["cgroups"]
     assert row["wait_seconds"] == pytest.approx(report.run_delay_seconds, rel=0.1)
+    assert finding["lost_seconds"] == pytest.approx(report.run_delay_seconds, rel=0.15)
+    assert finding["lost_share"] == pytest.approx(
+        finding["lost_seconds"] / (row["wait_seconds"] + row["oncpu_seconds"]), abs=0.01)
+    assert summary["host"] == exporter.machine.read("/proc/sys/kernel/hostname").strip()
+    assert datetime.datetime.fromisoformat(summary["from"]).timestamp() == pytest.approx(began, abs=0.6)
     assert summary["filters"]["cgroup"] == [tree.name] and "--filter.cgroup" in summary["notes"][0]
 
     # The same instant, in the other ways to write it. A + that is not escaped arrives as a space.
@@ -127,6 +133,25 @@ def test_a_service_that_loses_its_name_and_returns_has_both_of_its_lives(live, t
             wait_for(lambda: service.name not in names(exporter.scrape()), what="its name to end", interval=0.2)
         [row] = [one for one in get(exporter, seconds=900)["cgroups"] if one["cgroup"] == service.name]
     assert row["oncpu_seconds"] == pytest.approx(used, rel=0.15)
+
+
+def test_the_default_window_is_ten_seconds(exporter):
+    wait_for(lambda: get(exporter, seconds=900)["seconds"] > 12, what="a longer history", interval=0.5)
+    assert get(exporter)["seconds"] == pytest.approx(10, abs=1.1)
+
+
+def test_the_summary_has_the_calls_of_a_function_and_the_filters(live):
+    path, cpus = install(live, "calls.c"), procfs.online_cpus(live)
+    with calls(live, path) as program, \
+            Exporter(live, f"--function=f={path}:empty", f"--filter.pid={program.pid}", f"--filter.tid={program.pid}",
+                     f"--filter.cpu={','.join(map(str, cpus))}") as exporter:
+        program.make("empty", 100)
+        wait_for_ticks(exporter, 2)
+        summary, scrape = get(exporter, seconds=900), exporter.scrape()
+    [function] = summary["functions"]
+    assert (function["name"], function["count"]) == ("f", 100)
+    assert function["seconds"] == pytest.approx(scrape.value("sched_function_duration_seconds_sum"), abs=3e-6)
+    assert summary["filters"] == {"pid": [program.pid], "tid": [program.pid], "cpu": sorted(cpus), "cgroup": []}
 
 
 def test_a_quiet_cgroup_is_known_and_has_nothing_to_show(exporter, tree):
@@ -196,7 +221,7 @@ def test_the_report_gives_the_same_object_and_times_by_thread_name(live, exporte
         spinners.send()
         command = f"{live.program('sched_exporter')} --report=0.7s --report.by=comm {DEEP} --filter.cgroup={pool.name}"
         lines = live.run(f"{command} --report.format=json --report.count=2").stdout.splitlines()
-        text = live.run(command).stdout
+        text = live.run(f"{command} --report.format=text").stdout
     reports = list(map(json.loads, lines))
     assert len(reports) == 2 and reports[0]["seconds"] == pytest.approx(0.7, rel=0.5)
     for report in reports:

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import re
+import signal
 import ssl
 import subprocess
 import threading
@@ -154,6 +155,8 @@ def test_a_rotated_certificate_is_picked_up_and_a_broken_one_is_not(site):
         first = serial()
         site.put("turn.crt", cert.read_bytes())
         wait_for(lambda: "keeping the old" in exporter.log, what="the mismatch with the key to be seen")
+        exporter.process.signal(signal.SIGHUP)
+        wait_for(lambda: exporter.log.count("keeping the old") == 2, what="the files to be read again")
         assert serial() == first
         site.put("turn.key", key.read_bytes())
         wait_for(lambda: serial() != first)

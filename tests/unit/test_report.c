@@ -43,17 +43,32 @@ TEST(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_
                            "  /api: 80 ms, 10% of its 800 ms on a CPU\n");
 }
 
-TEST(a_quantile_is_never_above_the_longest_wait)
+static void assert_json_contains(const struct scene *scene, const char *part)
 {
-    static const struct scene scene = {
-        {CGROUP("/api", .figures.neighbor_us = 9 * S, .buckets[23] = 2, .longest_us = 5 * S)}};
-    struct stage *stage = stage_scene(&scene);
+    struct stage *stage = stage_scene(scene);
     AUTO_BUF json = {0};
 
     summary_make(&stage->situation, &stage->summary);
     render_json_members(&json, &stage->summary);
-    assert_contains(buf_string(&json), "\"p90\":5,\"p99\":5,");
+    assert_contains(buf_string(&json), part);
     stage_free(stage);
+}
+
+TEST(a_quantile_is_never_above_the_longest_wait)
+{
+    static const struct scene scene = {
+        {CGROUP("/api", .figures.neighbor_us = 9 * S, .buckets[23] = 2, .longest_us = 5 * S)}};
+
+    assert_json_contains(&scene, "\"p90\":5,\"p99\":5,");
+}
+
+/* 7,000 waits lie evenly between 1 and 8 s. */
+TEST(the_quantiles_of_an_even_spread_are_exact)
+{
+    static const struct scene scene = {
+        {CGROUP("/api", .figures.neighbor_us = 31500 * S, .buckets = {[21] = 1000, [22] = 2000, [23] = 4000})}};
+
+    assert_json_contains(&scene, "\"p50\":4.5,\"p90\":7.3,\"p99\":7.93,\"p999\":7.993");
 }
 
 TEST(a_service_that_has_started_again_from_zero_shows_its_new_counts)
@@ -75,7 +90,7 @@ TEST(a_service_that_has_started_again_from_zero_shows_its_new_counts)
     assert_int_equal(grown->sum_ns, 500);
 }
 
-RUN_TESTS(CASE(a_quantile_is_never_above_the_longest_wait),
+RUN_TESTS(CASE(the_quantiles_of_an_even_spread_are_exact), CASE(a_quantile_is_never_above_the_longest_wait),
           CASE(a_service_that_has_started_again_from_zero_shows_its_new_counts),
           CASE(a_victim_has_its_causes_and_its_own_kernel_threads),
           CASE(interrupted_time_is_a_share_of_the_time_on_a_cpu_and_a_small_share_is_left_out))

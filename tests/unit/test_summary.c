@@ -405,6 +405,10 @@ TEST(a_note_explains_an_alert_that_has_no_finding)
         {{{{SUBJECT_SOFTIRQ_CPU, "0", .figures.total_us = S}, {SUBJECT_SOFTIRQ_CPU, "1", .figures.total_us = 8 * S}}},
          "Softirqs took 80% of CPU 1, but no cgroup lost enough to them for a finding."},
         {{{{SUBJECT_SOFTIRQ_CPU, "1", .figures.total_us = 4 * S}}}, ""},
+        {{{{SUBJECT_NODE, NODE_NAME, .figures.count = 9000}, {SUBJECT_DROPS, "unpaired", .figures.count = 1000}}},
+         "About 10% of the samples were lost, so these figures are too low."},
+        {{{{SUBJECT_NODE, NODE_NAME, .figures.count = 9600}, {SUBJECT_DROPS, "unpaired", .figures.count = 400}}}, ""},
+        {{{{SUBJECT_NODE, NODE_NAME, .figures.count = 200}, {SUBJECT_DROPS, "unpaired", .figures.count = 50}}}, ""},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
