@@ -27,7 +27,7 @@
 #include "exporter/registry/self_metrics.h"
 
 #define STALE_NS (5 * NS_PER_SECOND)
-#define LOCK_PATIENCE_NS NS_PER_SECOND
+#define LOCK_STEP_NS NS_PER_SECOND
 
 static void record(struct registry *registry, uint64_t now_ns)
 {
@@ -133,23 +133,27 @@ const struct collector *registry_find_essential_down(const struct registry *regi
 }
 
 /*
- * A process that was stopped finds its deadline passed and its tick old, and all its clients then come at once. So the
- * tick must be old both before and after the wait, and no other request may have had the lock meanwhile.
+ * An old tick does not show that it is stuck, since the whole process may have been stopped. So a request itself waits
+ * for STALE_NS with no other request getting the lock. It waits in steps, so that a stop uses up only one of them. Once
+ * a request has given up, the next ones do so after one step.
  */
 bool registry_lock(struct registry *registry)
 {
-    for (;;) {
+    for (uint64_t waited_ns = 0;;) {
         uint64_t n_turns = __atomic_load_n(&registry->n_turns, __ATOMIC_RELAXED);
-        bool was_stale = registry_is_stale(registry);
-        struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_PATIENCE_NS);
+        struct timespec deadline = clock_deadline(clock_now_ns() + LOCK_STEP_NS);
 
         if (pthread_mutex_clocklock(&registry->lock, CLOCK_MONOTONIC, &deadline) == 0) {
             __atomic_fetch_add(&registry->n_turns, 1, __ATOMIC_RELAXED);
+            __atomic_store_n(&registry->is_stuck, false, __ATOMIC_RELAXED);
             return true;
         }
-        if (was_stale && registry_is_stale(registry) &&
-            __atomic_load_n(&registry->n_turns, __ATOMIC_RELAXED) == n_turns)
+        waited_ns = __atomic_load_n(&registry->n_turns, __ATOMIC_RELAXED) == n_turns ? waited_ns + LOCK_STEP_NS : 0;
+        if (registry_is_stale(registry) &&
+            (waited_ns >= STALE_NS || __atomic_load_n(&registry->is_stuck, __ATOMIC_RELAXED))) {
+            __atomic_store_n(&registry->is_stuck, true, __ATOMIC_RELAXED);
             return false;
+        }
     }
 }
 

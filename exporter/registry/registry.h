@@ -13,6 +13,7 @@ struct registry {
     const struct options *options;
     pthread_mutex_t lock;
     uint64_t n_turns; /* how often a request has taken the lock. It is read without that */
+    bool is_stuck;    /* a request has given up on the lock, and none has had it since. The same applies */
     int stats_fd;     /* keeps the kernel's BPF statistics on */
     bool paused;
     bool was_paused; /* at some time since the last tick */
