@@ -1,32 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include <sys/stat.h>
-
 #include "exporter/base/clock.h"
 #include "exporter/base/util.h"
 #include "exporter/cgroup/hybrid.h"
-#include "tests/unit/unit.h"
-
-/* From the top down. The last marks a v1 tree. */
-static const char *const folders[] = {"fs", "fs/cgroup", "fs/cgroup/cpu", "fs/cgroup/cpu/cpu.shares"};
-
-static void open_on_made_up_host(struct hybrid *hybrid, struct options *options, const struct hierarchy *used)
-{
-    char sysfs[] = "/tmp/sched_exporter-hybrid-XXXXXX", path[96];
-
-    assert_non_null(mkdtemp(sysfs));
-    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-        snprintf(path, sizeof(path), "%s/%s", sysfs, folders[i]);
-        assert_int_equal(mkdir(path, 0700), 0);
-    }
-    *options = (struct options){.sysfs = sysfs, .rootfs = "/"};
-    hybrid_open(hybrid, options, used);
-    options->sysfs = NULL;
-    for (size_t i = ARRAY_SIZE(folders); i-- > 0;) {
-        snprintf(path, sizeof(path), "%s/%s", sysfs, folders[i]);
-        rmdir(path);
-    }
-    rmdir(sysfs);
-}
+#include "tests/unit/folders.h"
 
 static void walk_now(struct hybrid *hybrid)
 {
@@ -47,10 +23,15 @@ TEST(walks_grow_rare_while_cgroups_keep_coming_and_are_prompt_after_a_pause)
 {
     static const uint64_t seconds[] = {2, 4, 8, 16, 30, 30};
     static const struct hierarchy v2;
-    struct options options;
+    /* The last one marks a v1 tree. */
+    static const char *const folders[] = {"fs", "fs/cgroup", "fs/cgroup/cpu", "fs/cgroup/cpu/cpu.shares"};
+    char sysfs[] = "/tmp/sched_exporter-hybrid-XXXXXX";
+    const struct options options = {.sysfs = sysfs, .rootfs = "/"};
     struct hybrid hybrid;
 
-    open_on_made_up_host(&hybrid, &options, &v2);
+    folders_make(sysfs, folders, ARRAY_SIZE(folders));
+    hybrid_open(&hybrid, &options, &v2);
+    folders_remove(sysfs, folders, ARRAY_SIZE(folders));
     for (size_t i = 0; i < ARRAY_SIZE(seconds); i++)
         check_next_walk_after_a_change(&hybrid, seconds[i]);
     walk_now(&hybrid);
