@@ -71,7 +71,13 @@ class Relay(Mount):
         super().__exit__()
 
     def holds_a_request(self):
-        return "request_wait_answer" in self.host.run(f"cat /proc/{self.server.pid}/task/*/wchan", check=False).stdout
+        """Whether the server's one thread sleeps in a system call other than its wait for the next request."""
+        # The file holds the call's number, six arguments and two addresses. It is shorter outside a sleeping call.
+        call = self.host.read(f"/proc/{self.server.pid}/syscall").split()
+        if len(call) < 9:
+            return False
+        first_argument = f"/proc/{self.server.pid}/fd/{int(call[1], 16)}"
+        return self.host.run(f"readlink {first_argument}", check=False).stdout != "/dev/fuse\n"
 
 
 @contextlib.contextmanager
