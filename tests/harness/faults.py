@@ -160,8 +160,8 @@ def wait_for_tick(exporter, path="/metrics"):
     return wait_for(has_ticked, what="a tick", interval=0.2)
 
 
-def count_threads(exporter):
-    return len(exporter.machine.run(f"ls /proc/{exporter.pid}/task").stdout.split())
+def thread_ids(exporter):
+    return set(exporter.machine.run(f"ls /proc/{exporter.pid}/task").stdout.split())
 
 
 def children(machine, pid):

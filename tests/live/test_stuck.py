@@ -12,7 +12,7 @@ import pytest
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import LISTENING, Exporter
-from harness.faults import (STUCK, Mount, OutputFile, PipedExporter, Relay, children, count_threads, hung, stopped,
+from harness.faults import (STUCK, Mount, OutputFile, PipedExporter, Relay, children, hung, stopped, thread_ids,
                             wait_for_tick)
 from harness.machine import host_can_load_bpf
 from harness.programs import calls, install
@@ -39,10 +39,14 @@ def info(exporter, name):
 
 
 def check_goes_on(exporter):
-    threads = count_threads(exporter)
-    wait_for_tick(exporter)
-    assert [exporter.request(path).status for path in ("/-/healthy", "/-/ready", "/stalls")] == [200] * 3
-    wait_for(lambda: count_threads(exporter) <= threads + 1, what="the connections' threads to end")
+    """A source gets its thread on first use, which may be at any tick. A leak would add threads at every one."""
+    def leaves_no_new_thread():
+        threads = thread_ids(exporter)
+        assert [exporter.request(path).status for path in ("/-/healthy", "/-/ready", "/stalls")] == [200] * 3
+        wait_for_tick(exporter)
+        return thread_ids(exporter) <= threads
+
+    wait_for(leaves_no_new_thread, what="a tick and requests that leave no new thread")
 
 
 def check_ends(exporter):
@@ -104,7 +108,7 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
 
     with hung(*mounts):
         wait_for(lambda: stuck(exporter) == sources)
-        left, n_threads = children(host, exporter.pid), count_threads(exporter)
+        left, n_threads = children(host, exporter.pid), len(thread_ids(exporter))
         check_stops(exporter)
     assert len(sources) <= len(left) <= n_threads
     wait_for(lambda: all(map(has_ended, left)))
