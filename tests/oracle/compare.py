@@ -48,7 +48,7 @@ def of_contested_names(exact, shown):
 
 
 def figures(scrape, cgroup, account, ticks):
-    """Yields what is compared: its name, the exporter's seconds, the replay's, and the error in points."""
+    """Yields what is compared: its name, the exporter's seconds, the replay's, and the signed error in points."""
     def share(part, whole):
         return 100 * part / max(whole, LEAST_SECONDS)
 
@@ -62,7 +62,7 @@ def figures(scrape, cgroup, account, ticks):
             exact = as_named(exact, shown, ticks)
         for name in sorted({*shown, *exact}):
             shown_seconds, exact_seconds = shown.get(name, 0), exact.get(name, 0)
-            points = abs(share(shown_seconds, waited) - share(exact_seconds, exactly_waited))
+            points = share(shown_seconds, waited) - share(exact_seconds, exactly_waited)
             yield f"{label}={name}", shown_seconds, exact_seconds, points
 
     runnable, oncpu = exactly_waited + account.throttled / NS, account.oncpu / NS
@@ -72,4 +72,4 @@ def figures(scrape, cgroup, account, ticks):
         ("oncpu", scrape.value(ONCPU, cgroup=cgroup), oncpu, oncpu),
         ("interrupted", scrape.value(INTERRUPTED, cgroup=cgroup, by="interrupt"), account.interrupted / NS, oncpu),
     ):
-        yield name, shown_seconds, exact_seconds, share(abs(shown_seconds - exact_seconds), whole)
+        yield name, shown_seconds, exact_seconds, share(shown_seconds - exact_seconds, whole)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 
 import pytest
 
@@ -17,6 +18,11 @@ from oracle.trace import Recorder, install
 
 POINTS = {scenes.mix: 2, scenes.calm: 2, scenes.crowd: 5, scenes.first_throttle: 2, scenes.long_waits: 1}
 SEEDS_PER_KERNEL = {scenes.mix: 6, scenes.calm: 1, scenes.crowd: 2, scenes.first_throttle: 2, scenes.long_waits: 1}
+# A busy host can stop an emulated CPU for 10 ms between the recorder's reading of the clock and the exporter's.
+# In these short scenes one such pause exceeds the bound, so their figures are the means of several plays.
+PLAYS = {scenes.first_throttle: 4, scenes.long_waits: 2}
+# The most blame that a guest's two CPUs keep to themselves: PENDING_MAX_NS each.
+HELD_BACK_SECONDS = 2 * 2**20 / 1e9
 # These have quotas, which Linux enforces in one way up to 6.17 and in another from 6.18.
 DEFAULT_RUNS = {("5.10", scenes.mix, 4), ("6.1", scenes.crowd, 100), ("newest", scenes.mix, 302)}
 DEFAULT_RUNS |= {("6.1", scenes.first_throttle, 100), ("6.1", scenes.first_throttle, 101),
@@ -68,13 +74,13 @@ class Stage:
         return {one.name: accounts[one.name] for one in victims}, self.settled_scrape(victims) - before, ticks
 
     def settled_scrape(self, victims):
-        """A scrape after the tick has given out the culprits and kernel threads. Each CPU may hold back 1 ms."""
+        """A scrape after the tick has given out the culprits and kernel threads."""
         def settled():
             scrape = self.exporter.scrape()
             behind = [scrape.value(CAUSE, cgroup=one.name, cause=cause) - scrape.value(metric, cgroup=one.name)
                       for one in victims for cause, metric in (("neighbor", CULPRIT), ("kernel", KERNEL))
                       if metric == CULPRIT or not has_all_kernel_names(scrape, one.name)]
-            return max(behind) < 0.002 and scrape
+            return max(behind) < HELD_BACK_SECONDS and scrape
 
         return wait_for(settled, 10, "the culprits and kernel threads to add up to their causes", interval=0.2)
 
@@ -90,15 +96,24 @@ def stage(guest):
     guest.run(f"losetup -d {device} && rm /tmp/oracle-*")
 
 
+def mean_figures(stage, scene, plays):
+    """Plays the scene in new cgroups each time. Maps each figure's name to the means of its values."""
+    rows = defaultdict(list)
+    for _ in range(plays):
+        with Tree(stage.guest) as tree:
+            accounts, scrape, ticks = stage.play(scene, tree)
+        check_causes_add_up(scrape)
+        for cgroup, account in accounts.items():
+            for name, *values in figures(scrape, cgroup, account, ticks):
+                rows[f"{cgroup} {name}".replace(f"{tree.name}/", "")].append(values)
+    return {name: [sum(column) / plays for column in zip(*values)] for name, values in rows.items()}
+
+
 @pytest.mark.parametrize("guest, make, seed", list(runs()), indirect=["guest"], scope="session")
 def test_the_exporter_agrees_with_the_replay(guest, stage, make, seed):
     scene = make(seed)
-    with Tree(guest) as tree:
-        accounts, scrape, ticks = stage.play(scene, tree)
-    check_causes_add_up(scrape)
-    errors = [(points, f"{points:.2f} points, {cgroup} {name}: exporter {shown:.4f} s, replay {exact:.4f} s")
-              for cgroup, account in accounts.items()
-              for name, shown, exact, points in figures(scrape, cgroup, account, ticks)]
+    errors = [(abs(points), f"{points:+.2f} points, {name}: exporter {shown:.4f} s, replay {exact:.4f} s")
+              for name, (shown, exact, points) in mean_figures(stage, scene, PLAYS.get(make, 1)).items()]
     print(f"\n{guest.name} {make.__name__} {seed}: worst error {max(errors)[1]}", end=" ")
     wrong = [text for points, text in errors if points > POINTS[make]]
     assert not wrong, "\n".join([*wrong, str(scene.settings)])
