@@ -160,9 +160,5 @@ def wait_for_tick(exporter, path="/metrics"):
     return wait_for(has_ticked, what="a tick", interval=0.2)
 
 
-def thread_ids(exporter):
-    return set(exporter.machine.run(f"ls /proc/{exporter.pid}/task").stdout.split())
-
-
 def children(machine, pid):
     return machine.run(f"cat /proc/{pid}/task/*/children", check=False).stdout.split()

@@ -42,6 +42,10 @@ def task_state(machine, pid):
     return machine.read(f"/proc/{pid}/stat").rpartition(")")[2].split()[0]
 
 
+def thread_ids(machine, pid):
+    return set(map(int, machine.run(f"ls /proc/{pid}/task").stdout.split()))
+
+
 def privileges(machine, pid):
     """The privileges of every thread, which must all be the same."""
     text = machine.run(f"cat /proc/{pid}/task/*/status", check=False).stdout

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import procfs
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import Exporter
@@ -95,7 +96,7 @@ def test_the_entry_of_a_thread_whose_end_was_not_reported_is_freed(guest):
 @pytest.mark.slow_on("6.1")
 def test_the_entry_of_a_thread_that_calls_exec_during_a_pause_is_freed(guest):
     with Exporter(guest, "--web.enable-lifecycle") as exporter, Workload(guest, "exec") as program:
-        [second] = set(map(int, guest.run(f"ls /proc/{program.pid}/task").stdout.split())) - {program.pid}
+        [second] = procfs.thread_ids(guest, program.pid) - {program.pid}
         entry = Entry(exporter, second)
         assert exporter.request("/-/pause", "POST").status == 200
         program.start()

@@ -122,7 +122,7 @@ def test_the_waker_of_a_mutex_a_pipe_and_a_sleep(machine, exporter, tree):
     with blocks(machine, tree, "mutex", "pipe") as program:
         profile = Folded(exporter, OFFCPU, seconds=1, pid=program.pid, waker=1)
         tids = {machine.read(f"/proc/{program.pid}/task/{tid}/comm").strip(): tid
-                for tid in machine.run(f"ls /proc/{program.pid}/task").stdout.split()}
+                for tid in procfs.thread_ids(machine, program.pid)}
     for waiter, holder in (("take_mutex", "holder"), ("read_pipe", "writer")):
         woken = profile.total(waiter, f"[woken by {holder} pid {program.pid} tid {tids[holder]} in {tree.name}]")
         assert woken > 0.8 * profile.total(waiter) > 0, profile.text

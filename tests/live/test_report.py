@@ -28,7 +28,7 @@ def histogram(text, title):
 
 def is_measuring(machine, process):
     """The thread for the log starts last, and after that the main thread waits only between its ticks."""
-    return (len(machine.run(f"ls /proc/{process.pid}/task").stdout.split()) >= 3
+    return (len(procfs.thread_ids(machine, process.pid)) >= 3
             and "futex" in machine.read(f"/proc/{process.pid}/wchan"))
 
 
@@ -74,7 +74,7 @@ def test_it_shows_the_softirq_time_of_a_sender_and_not_of_a_spinner(live):
 @pytest.mark.parametrize("by", ["pid", "tid"])
 def test_each_task_gets_a_histogram_and_ctrl_c_prints_what_there_is(live, by):
     with Workload(live, "spin", count=3, seconds=0.3, nice=-10, cpu=procfs.usable_cpus(live)[-1]) as spinner:
-        tids = live.run(f"ls /proc/{spinner.pid}/task").stdout.split()
+        tids = procfs.thread_ids(live, spinner.pid)
         command = f"exec {live.program('sched_exporter')} --report=1h --report.by={by} --filter.pid={spinner.pid}"
         with live.spawn(command) as report:
             wait_for(lambda: is_measuring(live, report))
@@ -82,7 +82,7 @@ def test_each_task_gets_a_histogram_and_ctrl_c_prints_what_there_is(live, by):
             report.signal(signal.SIGINT)
             assert report.wait() == 0
     ids = re.findall(rf"^Run-queue wait of {by} (\d+) workload:", report.stdout, re.M)
-    assert sorted(ids) == sorted(tids if by == "tid" else [str(spinner.pid)])
+    assert sorted(map(int, ids)) == sorted(tids if by == "tid" else [spinner.pid])
     each = sum(sum(histogram(report.stdout, f"Run-queue wait of {by} {one} workload").values()) for one in ids)
     assert each == sum(histogram(report.stdout, "Run-queue wait").values()) > 10
 

@@ -12,9 +12,9 @@ import pytest
 from harness.blame import DEEP, named, names
 from harness.cgroups import Tree
 from harness.exporter import LISTENING, Exporter
-from harness.faults import (STUCK, Mount, OutputFile, PipedExporter, Relay, children, hung, stopped, thread_ids,
-                            wait_for_tick)
+from harness.faults import STUCK, Mount, OutputFile, PipedExporter, Relay, children, hung, stopped, wait_for_tick
 from harness.machine import host_can_load_bpf
+from harness.procfs import thread_ids
 from harness.programs import calls, install
 from harness.wait import wait_for
 from live.node import ID, POD, Node
@@ -41,10 +41,10 @@ def info(exporter, name):
 def check_goes_on(exporter):
     """A source gets its thread on first use, which may be at any tick. A leak would add threads at every one."""
     def leaves_no_new_thread():
-        threads = thread_ids(exporter)
+        threads = thread_ids(exporter.machine, exporter.pid)
         assert [exporter.request(path).status for path in ("/-/healthy", "/-/ready", "/stalls")] == [200] * 3
         wait_for_tick(exporter)
-        return thread_ids(exporter) <= threads
+        return thread_ids(exporter.machine, exporter.pid) <= threads
 
     wait_for(leaves_no_new_thread, what="a tick and requests that leave no new thread")
 
@@ -108,7 +108,7 @@ def test_hung_files_are_reported_once_and_delay_nothing_else(host, stack):
 
     with hung(*mounts):
         wait_for(lambda: stuck(exporter) == sources)
-        left, n_threads = children(host, exporter.pid), len(thread_ids(exporter))
+        left, n_threads = children(host, exporter.pid), len(thread_ids(host, exporter.pid))
         check_stops(exporter)
     assert len(sources) <= len(left) <= n_threads
     wait_for(lambda: all(map(has_ended, left)))
